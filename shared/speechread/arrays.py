@@ -1,0 +1,13 @@
+"""Names for array types. Docstrings give the shapes."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+Pixels: TypeAlias = NDArray[np.uint8]
+# Points in a picture are complex numbers, x + iy, so that a similarity transform is one product and one sum.
+Points: TypeAlias = NDArray[np.complexfloating[Any, Any]]

@@ -1,0 +1,1 @@
+"""Labelled clips: manifests, folders and public corpora."""

@@ -1,0 +1,1 @@
+"""From feature frames to utterances, each with its scored candidates."""

@@ -1,0 +1,67 @@
+"""Finding a face anywhere in a picture, with BlazeFace."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from speechread.face.network import Network
+from speechread.face.pose import Pose
+from speechread.media.pictures import Picture
+
+SIDE_PIXELS = 128
+# The network's anchors: two in each cell of a 16×16 grid, then six in each cell of an 8×8 one.
+ANCHORS = np.array(
+    [
+        complex(column + 0.5, row + 0.5) * SIDE_PIXELS / cells - SIDE_PIXELS * (0.5 + 0.5j)
+        for cells, repeats in ((16, 2), (8, 6))
+        for row in range(cells)
+        for column in range(cells)
+        for _ in range(repeats)
+    ]
+)
+EYE_CORNERS_PER_BOX_WIDTH = 0.58
+SMALLEST_TILE_PIXELS = 300
+TILE_LEVELS = 3
+
+_network = Network("face_detection_short_range.tflite", lowest_input=-1.0)
+
+
+def tiles(picture: Picture) -> Iterator[tuple[complex, float]]:
+    """Squares to search, as (centre, side): the whole picture, then ever smaller ones for faces far away."""
+    size = picture.size
+    side = max(size.real, size.imag)
+    yield 0j, side
+    for _ in range(TILE_LEVELS - 1):
+        side /= 2
+        if side < SMALLEST_TILE_PIXELS:
+            return
+        centres = [complex(x, y) for x in _tile_centres(size.real, side) for y in _tile_centres(size.imag, side)]
+        yield from ((centre, side) for centre in sorted(centres, key=abs))
+
+
+def _tile_centres(length: float, side: float) -> list[float]:
+    slack = max(length - side, 0)
+    steps = math.ceil(slack / (0.7 * side))
+    return [slack * (step / steps - 0.5) for step in range(steps + 1)] if steps else [0.0]
+
+
+def detect(picture: Picture, centre: complex, side: float) -> Pose | None:
+    """The rough pose of the largest face in a square of the picture."""
+    step = side / SIDE_PIXELS
+    boxes, logits = _network.run(picture.patch(centre, step, SIDE_PIXELS, SIDE_PIXELS))
+    found = np.flatnonzero(logits > 0)
+    if not len(found):
+        return None
+    # Each row: the box's centre, its size, both eyes, the nose, the mouth and both ears.
+    rows = boxes.view(np.complex64).reshape(len(ANCHORS), 8)[found]
+    places = ANCHORS[found] + rows[:, 0]
+    largest = rows[:, 1].real.argmax()
+    width = rows[largest, 1].real
+    same_face = np.abs(places - places[largest]) < width / 3
+    row = rows[same_face].mean(axis=0)
+    eye_line = complex(row[3] - row[2])
+    if not abs(eye_line) > 0 or not row[1].real > 0:
+        return None
+    mouth = complex(ANCHORS[found][same_face].mean() + row[5])
+    return Pose(centre + step * mouth, step * EYE_CORNERS_PER_BOX_WIDTH * float(row[1].real) * eye_line / abs(eye_line))

@@ -1,0 +1,57 @@
+"""Following a face from picture to picture by Lucas–Kanade registration of its nose and cheeks."""
+
+import numpy as np
+
+from speechread.arrays import Floats
+from speechread.face.pose import Pose
+from speechread.media.pictures import Picture
+
+WIDTH_PIXELS, HEIGHT_PIXELS = 40, 24
+CENTRE = -0.5j
+STEP = 1.1 / WIDTH_PIXELS
+MOST_ITERATIONS = 6
+SETTLED_PIXELS = 0.3
+# The share of the patch's variance that may stay unexplained before the match counts as lost.
+LARGEST_MISMATCH = 0.15
+
+_ROWS, _COLUMNS = np.mgrid[:HEIGHT_PIXELS, :WIDTH_PIXELS].reshape(2, -1)
+_GRID = (_COLUMNS - (WIDTH_PIXELS - 1) / 2) + 1j * (_ROWS - (HEIGHT_PIXELS - 1) / 2)
+
+
+class Template:
+    """How the rigid middle of a face looked at a known pose."""
+
+    def __init__(self, picture: Picture, pose: Pose) -> None:
+        pixels = _sample(picture, pose)
+        down, across = np.gradient(pixels.reshape(HEIGHT_PIXELS, WIDTH_PIXELS))
+        gradient = (across + 1j * down).ravel()
+        swirl = gradient * _GRID.conj()
+        # Shift, zoom and turn, then gain and offset, so that a change of light is not taken for movement.
+        basis = np.stack([gradient.real, gradient.imag, swirl.real, swirl.imag, pixels, np.ones_like(pixels)])
+        self._basis = basis
+        self._inverse = np.linalg.pinv(basis @ basis.T, hermitian=True)
+
+    def follow(self, picture: Picture, pose: Pose) -> Pose | None:
+        """The pose near `pose` at which the picture matches, or None if there is none."""
+        for _ in range(MOST_ITERATIONS):
+            pixels = _sample(picture, pose)
+            moments = self._basis @ pixels
+            solution = self._inverse @ moments
+            right, down, zoom, turn, gain, _ = solution.tolist()
+            if gain < 0.2:
+                return None
+            shift, scaling = complex(right, down) / gain, complex(zoom, turn) / gain
+            if abs(scaling) > 0.3:
+                return None
+            axis = pose.axis * (1 - scaling)
+            pose = Pose(pose.place(CENTRE - shift * STEP) - axis * CENTRE, axis)
+            if abs(shift) + abs(scaling) * WIDTH_PIXELS / 4 < SETTLED_PIXELS:
+                energy = pixels @ pixels
+                unexplained, variance = energy - solution @ moments, energy - moments[-1] ** 2 / len(pixels)
+                return pose if unexplained < LARGEST_MISMATCH * variance else None
+        return None
+
+
+def _sample(picture: Picture, pose: Pose) -> Floats:
+    patch = picture.patch(pose.place(CENTRE), pose.axis * STEP, WIDTH_PIXELS, HEIGHT_PIXELS)
+    return patch.ravel().astype(np.float64)

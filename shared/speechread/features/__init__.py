@@ -1,0 +1,1 @@
+"""Front ends: from samples and mouth crops to feature frames at 100 Hz."""

@@ -1,0 +1,43 @@
+"""Δ and ΔΔ, and the mean subtraction that the statics need."""
+
+import numpy as np
+
+from speechread.arrays import Flags, Floats
+from speechread.blocks import Features
+from speechread.features.context import Context
+
+
+class Dynamics:
+    """Appends each feature's least-squares slope over time, and the slope of that."""
+
+    def __init__(self, half_width: int) -> None:
+        lags = np.arange(-half_width, half_width + 1)
+        slope = lags / (lags @ lags)
+        identity = np.pad([1.0], 2 * half_width)
+        self._kernels = np.stack([identity, np.pad(slope, half_width), np.convolve(slope, slope)])
+        self._context = Context(2 * half_width, 2 * half_width)
+
+    def append(self, statics: Floats, present: Flags, last: bool) -> Features:
+        """(frames, dims) -> (frames now complete, 3·dims). A frame is present if all that it drew on was."""
+        windows = self._context.windows(np.column_stack([statics, present]), last)
+        values = (self._kernels @ windows[:, :, :-1]).reshape(len(windows), 3 * statics.shape[1])
+        # Front ends work in double precision, so that rounding here hides how the input was cut.
+        return Features(values.astype(np.float32), windows[:, :, -1].all(axis=1))  # type: ignore[arg-type]
+
+
+def without_mean(features: Features, speech: Flags) -> Features:
+    """Subtracts the statics' mean over the frames of speech.
+
+    Counting the pauses in would make the result depend on how long someone waited before speaking.
+    """
+    static_dims = features.values.shape[1] // 3
+    statics = features.values[speech & features.present, :static_dims]
+    values = features.values.copy()
+    if len(statics):
+        values[:, :static_dims] -= statics.mean(axis=0)
+    return Features(values, features.present)
+
+
+def dynamics_only(features: Features) -> Features:
+    """Δ and ΔΔ alone: they need no mean, so they can be scored before an utterance's bounds are known."""
+    return Features(features.values[:, features.values.shape[1] // 3 :], features.present)

@@ -1,0 +1,76 @@
+"""The sound front end: log power and 12 MFCCs, with Δ and ΔΔ."""
+
+import numpy as np
+
+from speechread.arrays import Floats
+from speechread.blocks import FRAME_RATE_HZ, Features
+from speechread.features.context import Context
+from speechread.features.dynamics import Dynamics
+from speechread.media.sound import SAMPLE_RATE_HZ
+
+HOP_SAMPLES = SAMPLE_RATE_HZ // FRAME_RATE_HZ
+WINDOW_SAMPLES = SAMPLE_RATE_HZ * 25 // 1000
+FFT_SIZE = 512
+MEL_BANDS = 26
+LOWEST_HZ, HIGHEST_HZ = 60, 7600
+STATIC_DIMS = 13
+SOUND_DIMS = 3 * STATIC_DIMS
+PRE_EMPHASIS = 0.97
+DELTA_HALF_WIDTH = 2
+# A window that is quieter than the rounding of 16-bit samples holds digital silence.
+SILENT_POWER = WINDOW_SAMPLES * (2.0**-15) ** 2 / 16
+# Bands this far below the whole frame hold only what a codec or a resampler left there.
+BAND_FLOOR = 1e-6
+
+
+def _mel(hertz: Floats | float) -> Floats:
+    return np.asarray(1127 * np.log1p(hertz / 700))
+
+
+def _mel_filters() -> Floats:
+    """Triangles, evenly spaced in mels: (frequency bins, bands)."""
+    edges, spacing = np.linspace(_mel(LOWEST_HZ), _mel(HIGHEST_HZ), MEL_BANDS + 2, retstep=True)
+    bins = _mel(np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE_HZ))
+    filters: Floats = np.maximum(0, 1 - np.abs(bins[:, np.newaxis] - edges[1:-1]) / spacing)
+    return filters
+
+
+_FILTERS = _mel_filters()
+_TAPER = np.hamming(WINDOW_SAMPLES)
+_COSINES = np.sqrt(2 / MEL_BANDS) * np.cos(
+    np.pi / MEL_BANDS * np.outer(np.arange(MEL_BANDS) + 0.5, np.arange(1, STATIC_DIMS))
+)
+
+
+def mfcc(windows: Floats) -> Floats:
+    """(frames, WINDOW_SAMPLES) -> (frames, 13): log power, then cepstra 1 to 12."""
+    centred = windows - windows.mean(axis=1, keepdims=True, dtype=np.float64)
+    log_power = np.log(np.maximum(np.einsum("ij,ij->i", centred, centred), SILENT_POWER))
+    centred[:, 1:] -= PRE_EMPHASIS * centred[:, :-1]
+    centred[:, 0] *= 1 - PRE_EMPHASIS
+    centred *= _TAPER
+    spectrum = np.fft.rfft(centred, FFT_SIZE)
+    bands = (spectrum.real**2 + spectrum.imag**2) @ _FILTERS
+    floor = BAND_FLOOR * bands.sum(axis=1, keepdims=True) + 1e-20
+    return np.column_stack([log_power, np.log(np.maximum(bands, floor)) @ _COSINES])
+
+
+class SoundFrontEnd:
+    """Samples -> features. Frame i is centred on the middle of the i-th hundredth of a second."""
+
+    def __init__(self) -> None:
+        self._leftover: Floats = np.zeros(0, np.float32)
+        self._hops = Context(1, 1)
+        self._dynamics = Dynamics(DELTA_HALF_WIDTH)
+
+    def feed(self, samples: Floats, last: bool = False) -> Features:
+        samples = np.concatenate([self._leftover, samples])
+        whole = len(samples) - len(samples) % HOP_SAMPLES
+        self._leftover = samples[whole:]
+        spans = self._hops.windows(samples[:whole].reshape(-1, HOP_SAMPLES), last).reshape(-1, 3 * HOP_SAMPLES)
+        margin = (3 * HOP_SAMPLES - WINDOW_SAMPLES) // 2
+        statics = mfcc(spans[:, margin:-margin])
+        return self._dynamics.append(statics, statics[:, 0] > np.log(SILENT_POWER), last)
+
+    def finish(self) -> Features:
+        return self.feed(np.zeros(0, np.float32), last=True)

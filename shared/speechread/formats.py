@@ -1,0 +1,62 @@
+"""A transcript as text, JSON or subtitles."""
+
+import html
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+
+from speechread.transcript import Transcript, Utterance
+
+Format = Literal["text", "json", "srt", "vtt"]
+VTT_HEADER = "WEBVTT\n\n"
+# Two lines of a subtitle.
+LONGEST_CUE_CHARACTERS = 84
+
+
+def formatted(transcript: Transcript, format: Format) -> str:
+    """Ends with a line break, unless it is an SRT file with no cues."""
+    if format == "text":
+        return transcript.text + "\n"
+    if format == "json":
+        return msgspec.json.encode(transcript).decode() + "\n"
+    subtitles = Subtitles(format)
+    return subtitles.header + "".join(map(subtitles.cues, transcript.utterances))
+
+
+class Subtitles:
+    """Writes cues utterance by utterance. Like a transcript's text, they hold only what was accepted."""
+
+    def __init__(self, format: Literal["srt", "vtt"]) -> None:
+        self._is_srt = format == "srt"
+        self._count = 0
+        self.header = "" if self._is_srt else VTT_HEADER
+
+    def cues(self, utterance: Utterance) -> str:
+        cues = []
+        for start, end, text in _pieces(utterance) if utterance.accepted else ():
+            self._count += 1
+            times = f"{self._clock(start)} --> {self._clock(end)}"
+            cues.append(
+                f"{self._count}\n{times}\n{text}\n\n" if self._is_srt else f"{times}\n{html.escape(text, False)}\n\n"
+            )
+        return "".join(cues)
+
+    def _clock(self, seconds: float) -> str:
+        whole, milliseconds = divmod(round(seconds * 1000), 1000)
+        return (
+            f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{',' if self._is_srt else '.'}{milliseconds:03}"
+        )
+
+
+def _pieces(utterance: Utterance) -> Iterator[tuple[float, float, str]]:
+    first, *others = utterance.words
+    start, end, text = first.start, first.end, first.word
+    for word in others:
+        if len(text) + 1 + len(word.word) > LONGEST_CUE_CHARACTERS:
+            yield start, end, text
+            start, text = word.start, word.word
+        else:
+            text += " " + word.word
+        end = word.end
+    yield start, end, text

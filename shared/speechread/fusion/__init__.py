@@ -1,0 +1,1 @@
+"""Late integration: from scored candidates to a transcript."""

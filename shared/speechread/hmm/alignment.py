@@ -1,0 +1,91 @@
+"""Forced alignment: the best path through one known sentence, with optional pauses."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from speechread.arrays import Floats, Ints
+from speechread.hmm.compiled import compiled
+from speechread.hmm.topology import PAUSE, Chains
+
+
+class Alignment(NamedTuple):
+    log_score: float
+    states: Ints
+    """(frames,)"""
+    spans: Ints
+    """(words, 2): each word's first frame, and the frame after its last."""
+
+
+def align(chains: Chains, words: Sequence[int], log_scores: Floats, seed: int | None = None) -> Alignment | None:
+    """Aligns `words` to (frames, states) log scores. None if they have more states than there are frames.
+
+    With a seed, the path is drawn at random by its probability, and the score sums over all paths.
+    """
+    log_scores = np.ascontiguousarray(log_scores, np.float32)
+    alignment = Alignment(*_align(chains, np.array(words, np.int64), log_scores, -1 if seed is None else seed))
+    return alignment if alignment.log_score > -np.inf else None
+
+
+@compiled
+def _merge(moving: float, staying: float, sample: bool) -> tuple[bool, float]:
+    """Whether the path into a cell came from the one before, and the cell's score."""
+    if not (sample and abs(moving - staying) < 15):
+        return moving > staying, max(moving, staying)
+    odds = np.exp(moving - staying)
+    return np.random.random() * (1 + odds) < odds, staying + np.log1p(odds)  # noqa: NPY002 (numba's own generator)
+
+
+@compiled
+def _align(chains: Chains, words: Ints, log_scores: Floats, seed: int) -> tuple[float, Ints, Ints]:
+    sample = seed >= 0
+    if sample:
+        np.random.seed(seed)  # noqa: NPY002 (numba keeps one generator for each thread)
+    # Cells: a pause, the first word's states, a pause, and so on. A pause's cell stands for the node between two
+    # words, which a path may cross without spending a frame.
+    cells = 1
+    for word in words:
+        cells += chains.offsets[word + 1] - chains.offsets[word] + 1
+    cell_state = np.full(cells, PAUSE)
+    cell = 1
+    for word in words:
+        for link in range(chains.offsets[word], chains.offsets[word + 1]):
+            cell_state[cell] = chains.states[link]
+            cell += 1
+        cell += 1
+
+    frames = len(log_scores)
+    score = np.full(cells, -np.inf)
+    score[0] = 0.0
+    moved = np.empty((frames, cells), np.bool_)
+    for frame in range(frames):
+        arriving = -np.inf
+        for cell in range(cells):
+            state = cell_state[cell]
+            old = score[cell]
+            staying = old + chains.log_stay[state]
+            if state == PAUSE:
+                staying += log_scores[frame, PAUSE]
+                finishing = score[cell - 1] + chains.log_leave[cell_state[cell - 1]] if cell else -np.inf
+                moved[frame, cell], score[cell] = _merge(finishing, staying, sample)
+                arriving = old
+            else:
+                moved[frame, cell], score[cell] = _merge(arriving, staying, sample)
+                score[cell] += log_scores[frame, state]
+                arriving = old + chains.log_leave[state]
+
+    states = np.zeros(frames, np.int64)
+    spans = np.zeros((len(words), 2), np.int64)
+    if score[-1] > -np.inf:
+        cell, position = cells - 1, len(words)
+        for frame in range(frames - 1, -1, -1):
+            if cell_state[cell] == PAUSE and moved[frame, cell]:
+                cell, position = cell - 1, position - 1
+                spans[position, 1] = frame + 1
+            states[frame] = cell_state[cell]
+            if cell_state[cell] != PAUSE:
+                spans[position, 0] = frame
+                if moved[frame, cell]:
+                    cell -= 1
+    return score[-1], states, spans

@@ -1,0 +1,94 @@
+"""Diagonal Gaussian mixtures, one for each state."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from speechread.arrays import Floats, Ints
+from speechread.blocks import Features
+from speechread.hmm.compiled import compiled
+
+# Frames are scored in runs whose intermediate results stay in the processor's cache.
+RUN_FRAMES = 64
+
+
+def quadratic_terms(values: Floats) -> Floats:
+    """(frames, dims) -> (frames, 2·dims + 1), in which a diagonal Gaussian's log density is linear."""
+    return np.column_stack([values, np.square(values), np.ones(len(values), values.dtype)])
+
+
+def density_coefficients(weights: Floats, means: Floats, variances: Floats) -> Floats:
+    """(components, 2·dims + 1): their product with `quadratic_terms` is each component's weighted log density."""
+    constant = np.log(weights) - 0.5 * np.sum(np.log(2 * np.pi * variances) + means**2 / variances, axis=1)
+    return np.column_stack([means / variances, -0.5 / variances, constant])
+
+
+@dataclass(frozen=True, eq=False)
+class Mixtures:
+    """State s owns `sizes[s]` consecutive components."""
+
+    sizes: Ints
+    weights: Floats
+    means: Floats
+    variances: Floats
+
+    @cached_property
+    def offsets(self) -> Ints:
+        return np.concatenate([[0], np.cumsum(self.sizes)]).astype(np.int64)
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        means, variances = self.means.astype(np.float64), self.variances.astype(np.float64)
+        return density_coefficients(self.weights, means, variances).astype(np.float32)
+
+    def log_scores(self, features: Features, states: Ints | None = None) -> Floats:
+        """Log likelihoods, (frames, states). Absent frames score 0 in every state.
+
+        Given `states`, only those columns are computed and the others are 0.
+        """
+        coefficients, offsets = self._coefficients, self.offsets
+        if states is not None:
+            offsets = np.concatenate([[0], np.cumsum(self.sizes[states])])
+            shifts = np.repeat(self.offsets[states] - offsets[:-1], self.sizes[states])
+            coefficients = coefficients[np.arange(offsets[-1]) + shifts]
+        scores = np.zeros((len(features), len(self.sizes)), np.float32)
+        terms = quadratic_terms(features.values)
+        for first in range(0, len(terms), RUN_FRAMES):
+            run = slice(first, first + RUN_FRAMES)
+            densities = coefficients @ terms[run].T
+            peaks = _subtract_peaks(densities, offsets)
+            totals = _sums(np.exp(densities, out=densities), offsets)
+            scores[run, slice(None) if states is None else states] = (np.log(totals, out=totals) + peaks).T
+        scores[~features.present] = 0
+        return scores
+
+
+@compiled
+def _subtract_peaks(densities: Floats, offsets: Ints) -> Floats:
+    """Takes each state's largest density from its others, in place: (components, frames) -> (states, frames)."""
+    peaks = np.full((len(offsets) - 1, densities.shape[1]), -np.inf, np.float32)
+    for state in range(len(peaks)):
+        peak = peaks[state]
+        for component in range(offsets[state], offsets[state + 1]):
+            row = densities[component]
+            for frame in range(len(row)):
+                peak[frame] = max(peak[frame], row[frame])
+        for component in range(offsets[state], offsets[state + 1]):
+            row = densities[component]
+            for frame in range(len(row)):
+                # The floor keeps the exponentials clear of denormal numbers, which are slow.
+                row[frame] = max(row[frame] - peak[frame], np.float32(-40))
+    return peaks
+
+
+@compiled
+def _sums(values: Floats, offsets: Ints) -> Floats:
+    totals = np.zeros((len(offsets) - 1, values.shape[1]), np.float32)
+    for state in range(len(totals)):
+        total = totals[state]
+        for component in range(offsets[state], offsets[state + 1]):
+            row = values[component]
+            for frame in range(len(row)):
+                total[frame] += row[frame]
+    return totals

@@ -1,0 +1,51 @@
+"""A grammar's network laid out in arrays, with a chain of states along each arc."""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+
+from speechread.arrays import Floats, Ints
+from speechread.errors import SpeechreadError
+from speechread.hmm.topology import Topology
+from speechread.language.grammar import Grammar
+
+# Neighbouring frames are scored as if independent, which overstates the evidence about this many times.
+GRAMMAR_SCALE = 10.0
+
+
+class Graph(NamedTuple):
+    first_arc: Ints
+    """(nodes + 1,): node n's arcs are first_arc[n] up to first_arc[n + 1]."""
+    final_log_weight: Floats
+    source: Ints
+    target: Ints
+    word: Ints
+    log_weight: Floats
+    first_cell: Ints
+    """(arcs + 1,): where each arc's states lie in the search's arrays."""
+
+
+def require_known_words(grammar: Grammar, known: Container[str], name: str) -> None:
+    if unknown := [word for word in grammar.words if word not in known]:
+        listed = ", ".join(f'"{word}"' for word in unknown[:10])
+        more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
+        message = f"{name} has words that the model was not trained on: {listed}{more}."
+        raise SpeechreadError("invalid_grammar", message, "grammar")
+
+
+def build_graph(grammar: Grammar, topology: Topology, word_penalty: float, name: str = "grammar") -> Graph:
+    require_known_words(grammar, topology.word_numbers, name)
+    sources, targets, words, log_weights = zip(*grammar.arcs, strict=True)
+    word = np.array([topology.word_numbers[word] for word in words], np.int64)
+    final_log_weight = np.full(grammar.node_count, -np.inf)
+    final_log_weight[list(grammar.final_log_weights)] = list(grammar.final_log_weights.values())
+    return Graph(
+        first_arc=np.searchsorted(sources, np.arange(grammar.node_count + 1)).astype(np.int64),
+        final_log_weight=GRAMMAR_SCALE * final_log_weight,
+        source=np.array(sources, np.int64),
+        target=np.array(targets, np.int64),
+        word=word,
+        log_weight=GRAMMAR_SCALE * np.array(log_weights) - word_penalty,
+        first_cell=np.concatenate([[0], np.cumsum(np.diff(topology.chains.offsets)[word])]).astype(np.int64),
+    )

@@ -1,0 +1,1 @@
+"""Words, grammars and the slots that their tags fill."""

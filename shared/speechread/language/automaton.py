@@ -1,0 +1,47 @@
+"""A grammar as it was written: an automaton whose moves read a word, or nothing, and may carry a tag."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+START, END = 0, 1
+
+
+class Tag(NamedTuple):
+    """`open` and `close` bracket the words that a slot captures, and `set` gives a slot a value.
+
+    `value` closes an `open` too, and stands in for those words in the captures around it. With none, it sets a slot.
+    """
+
+    kind: Literal["open", "close", "set", "value"]
+    name: str = ""
+    value: str = ""
+
+
+class Move(NamedTuple):
+    target: int
+    word: str | None = None
+    log_weight: float = 0.0
+    tag: Tag | None = None
+
+
+@dataclass
+class Automaton:
+    moves: list[list[Move]] = field(default_factory=lambda: [[], []])
+    """The moves that leave each state. Sentences run from START to END."""
+    size: int = 0
+    tagged: bool = False
+
+    def add_state(self) -> int:
+        self.moves.append([])
+        return len(self.moves) - 1
+
+    def add_move(self, source: int, move: Move) -> None:
+        self.moves[source].append(move)
+        self.size += 1
+        self.tagged |= move.tag is not None
+
+    def add_words(self, source: int, target: int, words: list[str]) -> None:
+        for word in words[:-1]:
+            self.add_move(source, Move(following := self.add_state(), word))
+            source = following
+        self.add_move(source, Move(target, words[-1] if words else None))

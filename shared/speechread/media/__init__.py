@@ -1,0 +1,1 @@
+"""Reading sound and pictures from containers, on one clock."""

@@ -1,0 +1,98 @@
+"""A clip's video as grey pictures that can be sampled upright, whatever their rotation and pixel aspect."""
+
+import cmath
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from speechread.arrays import Pixels
+from speechread.errors import SpeechreadError
+from speechread.media.clip import Clip
+
+FORMATS_WITH_A_LUMA_PLANE = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Points are complex, in upright square pixels, measured from the picture's centre with y downwards.
+
+    The stored pixels are never turned or stretched; only the small patches that are asked for are.
+    """
+
+    luma: Pixels
+    turn: complex = 1
+    """Multiplying by this unit number takes an upright direction to a stored one."""
+    pixel_aspect: float = 1.0
+
+    @property
+    def size(self) -> complex:
+        """Upright width + i·height."""
+        height, width = self.luma.shape
+        corner = complex(width * self.pixel_aspect, height) / self.turn
+        return complex(abs(corner.real), abs(corner.imag))
+
+    def patch(self, centre: complex, step: complex, width: int, height: int, stretch: float = 1.0) -> Pixels:
+        """Samples (height, width) pixels about `centre`: `step` apart in a row, `stretch` times that between rows."""
+        rows, columns = self.luma.shape
+        across, down, middle = (self._stored(point) for point in (step, step * 1j * stretch, centre))
+        middle += complex(columns - 1, rows - 1) / 2
+        source = self.luma
+        shrink = int(min(abs(across), abs(down), rows, columns))
+        if shrink > 1:
+            # Averaging first keeps a large face from aliasing, so that it looks like a small one.
+            left, right = _span(middle.real, abs(across.real) * width + abs(down.real) * height, shrink, columns)
+            top, bottom = _span(middle.imag, abs(across.imag) * width + abs(down.imag) * height, shrink, rows)
+            size = ((right - left) // shrink, (bottom - top) // shrink)
+            source = cv2.resize(source[top:bottom, left:right], size, interpolation=cv2.INTER_AREA)  # type: ignore[assignment]
+            middle = (middle - complex(left, top) + (0.5 + 0.5j)) / shrink - (0.5 + 0.5j)
+            across, down = across / shrink, down / shrink
+        corner = middle - across * (width - 1) / 2 - down * (height - 1) / 2
+        matrix = np.array([[across.real, down.real, corner.real], [across.imag, down.imag, corner.imag]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(source, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[return-value]
+
+    def _stored(self, point: complex) -> complex:
+        point *= self.turn
+        return complex(point.real / self.pixel_aspect, point.imag)
+
+
+def _span(middle: float, extent: float, shrink: int, length: int) -> tuple[int, int]:
+    """Pixel bounds that cover `extent` about `middle`, inside the picture, as whole cells of `shrink` pixels."""
+    cells = length // shrink
+    first = min(max(int((middle - extent / 2) / shrink) - 1, 0), cells - 1)
+    last = min(max(int((middle + extent / 2) / shrink) + 2, first + 1), cells)
+    return first * shrink, last * shrink
+
+
+def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
+    """Yields (seconds, picture) in rising time. None stands for a stalled live track."""
+    track = clip.track("video")
+    if track is None:
+        return
+    pixel_aspect = float(track.sample_aspect_ratio or track.codec_context.sample_aspect_ratio or 1)
+    if not 0.1 <= pixel_aspect <= 10:
+        pixel_aspect = 1.0
+    reformatter = VideoReformatter()
+    latest = -1e-3
+    for seconds, frame in clip.frames("video"):
+        if seconds is None or seconds <= latest:
+            continue
+        latest = seconds
+        if frame is None:
+            yield seconds, None
+            continue
+        turn = cmath.rect(1, math.radians(frame.rotation if abs(frame.rotation) <= 360 else 0))
+        if frame.format.name not in FORMATS_WITH_A_LUMA_PLANE or frame.planes[0].line_size < 0:
+            try:
+                frame = reformatter.reformat(frame, format="yuv420p")
+            except (av.FFmpegError, ValueError):
+                message = f'"{clip.name}" has pictures in a format that cannot be converted.'
+                raise SpeechreadError("invalid_media", message, "file") from None
+        plane = frame.planes[0]
+        luma = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: frame.height, : frame.width]
+        yield seconds, Picture(luma, turn, pixel_aspect)

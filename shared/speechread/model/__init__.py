@@ -1,0 +1,1 @@
+"""Trained models: their recipes, their file format and where they are kept."""

@@ -1,0 +1,27 @@
+"""What a user may choose for one clip or stream."""
+
+from typing import get_args
+
+import msgspec
+
+from speechread.errors import SpeechreadError
+from speechread.model.model import ModalityChoice, Model
+
+
+class Options(msgspec.Struct, frozen=True):
+    modality: ModalityChoice = "av"
+    grammar: str | None = None
+    """JSGF or a phrase list. None means the model's own."""
+    audio_weight: float | None = None
+    push_to_talk: bool = False
+
+    def check(self, model: Model) -> None:
+        """Refuses what the model cannot do, before any media is read."""
+        if self.modality not in get_args(ModalityChoice):
+            message = f'The modality is "{self.modality}"; it must be av, audio or visual.'
+            raise SpeechreadError("invalid_request", message, "modality")
+        if self.audio_weight is not None and not 0 <= self.audio_weight <= 1:
+            message = f"The audio weight is {self.audio_weight}; it must be from 0 to 1."
+            raise SpeechreadError("invalid_request", message, "audio_weight")
+        model.modalities(self.modality)
+        model.language(self.grammar)

@@ -1,0 +1,1 @@
+"""A drawn talker with a synthesised voice, for the demo and the tests."""

@@ -1,0 +1,1 @@
+"""Training models from clips and plain transcripts."""

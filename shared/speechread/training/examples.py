@@ -1,0 +1,140 @@
+"""Reading labelled clips into memory for training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from speechread.arrays import Floats
+from speechread.blocks import Features, Mouths, TrackReport
+from speechread.corpus.manifest import LabelledClip
+from speechread.errors import SpeechreadError
+from speechread.features.mfcc import SoundFrontEnd
+from speechread.media.clip import Clip, open_file
+from speechread.media.sound import SAMPLE_RATE_HZ, read_sound
+from speechread.model.model import ModalityChoice
+from speechread.model.recipe import MouthRecipe
+from speechread.parallel import map_in_processes
+from speechread.progress import Progress, counted
+from speechread.tracks import mouth_track
+from speechread.training.cache import Arrays, cached, trim
+from speechread.transcript import Modality
+
+LONGEST_EXAMPLE_SECONDS = 120
+LEAST_FACE_COVERAGE = 0.5
+
+
+@dataclass(frozen=True)
+class Example:
+    clip: LabelledClip
+    samples: Floats | None
+    sound: Features | None
+    mouths: Mouths | None
+
+    def fault(self, modality: Modality) -> str | None:
+        """Why it cannot teach this modality, if it cannot."""
+        if modality == "audio":
+            if self.sound is None or not self.sound.present.any():
+                cause = "has no sound track" if self.sound is None else "is silent"
+                return f"{cause}. Train lips alone with --modality visual"
+        elif self.mouths is None:
+            return "has no picture. Train sound alone with --modality audio"
+        elif self.mouths.found.mean() < LEAST_FACE_COVERAGE:
+            return "shows no face for most of its length. Use --mouth-only for clips of a mouth alone"
+        return None
+
+
+@dataclass(frozen=True)
+class ReadingSettings:
+    modality: ModalityChoice | None
+    mouth: MouthRecipe
+    mouth_only: bool
+    cache_folder: Path | None
+
+
+def read_examples(
+    clips: Sequence[LabelledClip], settings: ReadingSettings, progress: Progress
+) -> tuple[list[Example], list[Modality], list[str]]:
+    """The usable examples, the modalities to train, and a message for each clip that was left out."""
+    results = list(counted(map_in_processes(partial(_read, settings), clips), "Reading clips", len(clips), progress))
+    if settings.cache_folder:
+        trim(settings.cache_folder)
+    readable = [result for result in results if isinstance(result, Example)]
+    modalities = _modalities(readable, settings.modality)
+    examples, problems = [], []
+    for result in results:
+        if isinstance(result, str):
+            problems.append(result)
+        elif fault := next(filter(None, map(result.fault, modalities)), None):
+            problems.append(f'{result.clip.place}: "{result.clip.path}" {fault}.')
+        else:
+            examples.append(result)
+    return examples, modalities, problems
+
+
+def _modalities(examples: list[Example], choice: ModalityChoice | None) -> list[Modality]:
+    if choice in ("audio", "visual"):
+        return [choice]
+    counts: dict[Modality, int] = {
+        "audio": sum(example.fault("audio") is None for example in examples),
+        "visual": sum(example.mouths is not None for example in examples),
+    }
+    common = [modality for modality, count in counts.items() if 2 * count > len(examples)]
+    return common if common and choice is None else list(counts)
+
+
+def _read(settings: ReadingSettings, clip: LabelledClip) -> Example | str:
+    sound: Arrays = {}
+    lips: Arrays = {}
+    try:
+        if settings.modality != "visual":
+            sound = cached(settings.cache_folder, clip.audio or clip.path, clip.excerpt, partial(_sound, clip))
+        if settings.modality != "audio":
+            key = (clip.excerpt, settings.mouth, settings.mouth_only)
+            lips = cached(settings.cache_folder, clip.path, key, partial(_mouths, clip, settings))
+    except SpeechreadError as error:
+        return f"{clip.place}: {error}"
+    features = Features(sound["values"], sound["present"]) if sound else None
+    return Example(clip, sound.get("samples"), features, Mouths(**lips) if lips else None)
+
+
+def _sound(labelled: LabelledClip) -> Arrays:
+    path = labelled.audio or labelled.path
+    pieces, length = [], 0
+    with open_file(path) as file, Clip(file, str(path), labelled.excerpt) as clip:
+        for piece in read_sound(clip):
+            pieces.append(piece)
+            _check_length(path, (length := length + len(piece)) / SAMPLE_RATE_HZ)
+    if not pieces:
+        return {}
+    samples = np.concatenate(pieces)
+    features = SoundFrontEnd().feed(samples, last=True)
+    # Half precision is plenty for samples that are only kept to have noise added.
+    return {
+        "samples": samples.clip(-6e4, 6e4).astype(np.float16),
+        "values": features.values,
+        "present": features.present,
+    }
+
+
+def _mouths(labelled: LabelledClip, settings: ReadingSettings) -> Arrays:
+    blocks, frames = [], 0
+    with open_file(labelled.path) as file, Clip(file, str(labelled.path), labelled.excerpt) as clip:
+        for block in mouth_track(clip, settings.mouth, settings.mouth_only):
+            if not isinstance(block, TrackReport):
+                blocks.append(block)
+                _check_length(labelled.path, (frames := frames + len(block.found)) / settings.mouth.frame_rate)
+    if not blocks:
+        return {}
+    mouths = Mouths.join(blocks)
+    return {"crops": mouths.crops, "found": mouths.found}
+
+
+def _check_length(path: Path, seconds: float) -> None:
+    if seconds > LONGEST_EXAMPLE_SECONDS:
+        advice = 'List its sentences in rows with "start" and "end"'
+        raise SpeechreadError(
+            "too_large", f'"{path}" is over {LONGEST_EXAMPLE_SECONDS} s, too long to train on. {advice}.'
+        )

@@ -1,0 +1,86 @@
+"""Estimating each state's Gaussian mixture from the frames that are aligned to it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from speechread.arrays import Floats, Ints
+from speechread.blocks import Features
+from speechread.hmm.gaussians import Mixtures, density_coefficients, quadratic_terms
+from speechread.hmm.topology import PAUSE
+from speechread.model.recipe import HmmRecipe
+from speechread.parallel import map_in_threads
+
+EM_STEPS_PER_SPLIT = 4
+SPLIT_DEVIATIONS = 0.2
+# Silence can outnumber every word together; this many of its frames describe it as well as all.
+MOST_FRAMES_PER_STATE = 40_000
+
+
+class Mixture(NamedTuple):
+    weights: Floats
+    means: Floats
+    variances: Floats
+
+
+def estimate_mixtures(
+    features: Sequence[Features], labels: Sequence[Ints], state_count: int, recipe: HmmRecipe
+) -> Mixtures:
+    """`labels` gives each clip's state for each frame, (frames,)."""
+    values = np.concatenate([clip.values[clip.present] for clip in features])
+    states = np.concatenate([label[clip.present] for clip, label in zip(features, labels, strict=True)])
+    order = np.argsort(states, kind="stable")
+    groups = np.split(order, np.searchsorted(states[order], np.arange(1, state_count)))
+    groups = [group[:: -(-len(group) // MOST_FRAMES_PER_STATE) or 1] for group in groups]
+    overall_variance = values[:: len(values) // MOST_FRAMES_PER_STATE + 1].var(axis=0, dtype=np.float64)
+    scatter = sum(len(group) * values[group].var(axis=0, dtype=np.float64) for group in groups[1:] if len(group))
+    # With one frame a state the scatter is 0, so a little of the overall variance is always there.
+    pooled = scatter / max(sum(map(len, groups[1:])), 1) + 0.01 * overall_variance + 1e-6
+
+    def estimate(state: int) -> Mixture:
+        # A state that no frame reached is centred on 0: the mean of the statics, and no movement.
+        frames = values[groups[state]] if len(groups[state]) else np.zeros_like(values[:1])
+        most = recipe.pause_mixtures if state == PAUSE else recipe.mixtures
+        size = min(most, max(1, len(frames) // recipe.frames_per_mixture))
+        return fit_mixture(frames, size, pooled, recipe.variance_prior_frames)
+
+    mixtures = map_in_threads(estimate, range(state_count))
+    sizes = np.array([len(mixture.weights) for mixture in mixtures], np.int64)
+    return Mixtures(sizes, *(np.concatenate(part).astype(np.float32) for part in zip(*mixtures, strict=True)))
+
+
+def fit_mixture(frames: Floats, size: int, prior_variance: Floats, prior_frames: float) -> Mixture:
+    """Grows a mixture by splitting its heaviest components, with EM steps between. No chance is involved."""
+    terms = quadratic_terms(frames.astype(np.float64))
+    mixture = _maximise(terms.sum(axis=0, keepdims=True), prior_variance, prior_frames)
+    for _ in range((size - 1).bit_length()):
+        mixture = _split(mixture, min(size - len(mixture.weights), len(mixture.weights)))
+        for _ in range(EM_STEPS_PER_SPLIT):
+            log_densities = density_coefficients(*mixture) @ terms.T
+            shares = np.exp(np.maximum(log_densities - log_densities.max(axis=0), -50))
+            mixture = _maximise((shares / shares.sum(axis=0)) @ terms, prior_variance, prior_frames)
+    return mixture
+
+
+def _maximise(moments: Floats, prior_variance: Floats, prior_frames: float) -> Mixture:
+    """`moments` holds each component's summed `quadratic_terms`. Components that have starved are dropped."""
+    moments = moments[moments[:, -1] >= min(2.0, moments[:, -1].max())]
+    counts = moments[:, -1:]
+    sums, squares = np.split(moments[:, :-1], 2, axis=1)
+    means = sums / counts
+    variances = (np.maximum(squares - sums * means, 0) + prior_frames * prior_variance) / (counts + prior_frames)
+    return Mixture(counts[:, 0] / counts.sum(), means, variances)
+
+
+def _split(mixture: Mixture, count: int) -> Mixture:
+    chosen = np.argsort(-mixture.weights, kind="stable")[:count]
+    weights, means = mixture.weights.copy(), mixture.means.copy()
+    offsets = SPLIT_DEVIATIONS * np.sqrt(mixture.variances[chosen])
+    weights[chosen] /= 2
+    means[chosen] -= offsets
+    return Mixture(
+        np.concatenate([weights, weights[chosen]]),
+        np.concatenate([means, means[chosen] + 2 * offsets]),
+        np.concatenate([mixture.variances, mixture.variances[chosen]]),
+    )

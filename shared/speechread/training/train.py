@@ -1,0 +1,129 @@
+"""Training from a manifest to a saved model."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+
+from speechread.blocks import FRAME_RATE_HZ
+from speechread.corpus.manifest import LabelledClip, read_manifest
+from speechread.errors import SpeechreadError
+from speechread.evaluation.measuring import measure
+from speechread.hmm.graph import require_known_words
+from speechread.language.grammar import compile_grammar, word_loop
+from speechread.model.bundle import load_model, save_model
+from speechread.model.model import ModalityChoice, Model, Provenance
+from speechread.model.recipe import DEFAULT_RECIPE, load_recipe
+from speechread.parallel import one_native_thread
+from speechread.progress import Progress, no_progress
+from speechread.text_files import read_text
+from speechread.training.augmentation import load_noises
+from speechread.training.cache import default_cache_folder
+from speechread.training.examples import ReadingSettings, read_examples
+from speechread.training.fitting import fit, frame_count
+from speechread.training.segmentation import FEWEST_STATES
+
+# If more of the transcripts than this are the only one of their kind, new ones are to be expected too.
+MOST_UNREPEATED_SHARE = 0.5
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    grammar_choice: str
+    """Which grammar the model has, in words."""
+    skipped: list[str]
+    """A message for each clip that could not be used."""
+
+
+def train(
+    manifest: PathLike,
+    out: PathLike,
+    *,
+    grammar: str | Path | None = None,
+    recipe: PathLike = DEFAULT_RECIPE,
+    modality: ModalityChoice | None = None,
+    mouth_only: bool = False,
+    noise: PathLike | None = None,
+    measure_on: PathLike | None = None,
+    seed: int = 0,
+    cache: bool = True,
+    progress: Progress = no_progress,
+) -> Trained:
+    """Trains a model and writes it to `out`. With no `modality`, it learns the tracks that most clips have.
+
+    `grammar` is its text, or a Path. The error rates on the manifest `measure_on` are recorded in the model.
+    """
+    manifest, out = Path(manifest), Path(out)
+    _check_request(out, modality, seed)
+    clips, settings = read_manifest(manifest), load_recipe(os.fspath(recipe))
+    held_out = read_manifest(Path(measure_on)) if measure_on else []
+    grammar_name = str(grammar) if isinstance(grammar, Path) else "grammar"
+    grammar_text = read_text(grammar, "invalid_grammar") if isinstance(grammar, Path) else grammar
+    _check_grammar(grammar_text, grammar_name, clips)
+    noises = load_noises(Path(noise)) if noise else []
+    with one_native_thread():
+        reading = ReadingSettings(modality, settings.mouth, mouth_only, default_cache_folder() if cache else None)
+        read, modalities, skipped = read_examples(clips, reading, progress)
+        examples, frames = [], 0
+        for example in read:
+            if (length := frame_count(example, modalities, settings)) < FEWEST_STATES * len(example.clip.words):
+                skipped.append(f'{example.clip.place}: "{example.clip.path}" is too short for its words.')
+            else:
+                examples.append(example)
+                frames += length
+        if 2 * len(examples) < len(clips):
+            message = f"{len(skipped)} of {len(clips)} clips cannot be used.\n" + "\n".join(skipped[:5])
+            raise SpeechreadError("invalid_manifest", message)
+        clips = [example.clip for example in examples]
+        _check_grammar(grammar_text, grammar_name, clips, skipped)
+        fitted = fit(examples, modalities, settings, noises, seed, progress)
+    grammar_text, choice = _fitting_grammar(clips) if grammar_text is None else (grammar_text, "as given")
+    speakers = len({clip.speaker for clip in clips})
+    provenance = Provenance(manifest.name, len(clips), frames / FRAME_RATE_HZ, speakers, seed)
+    model = Model(
+        settings, grammar_text, mouth_only, fitted.topology, fitted.scorers, fitted.lip_projection, provenance
+    )
+    # Saved before it is measured, so that trouble with the other manifest cannot lose it.
+    save_model(model, out)
+    if measure_on:
+        choices: list[ModalityChoice] = [*modalities, "av"] if len(modalities) == 2 else [*modalities]
+        evaluation = measure(model, held_out, choices, progress=progress)
+        rates = {result.modality: round(result.word_error_rate, 2) for result in evaluation.results}
+        provenance = msgspec.structs.replace(provenance, measured_on=Path(measure_on).name, word_error_rates=rates)
+        save_model(replace(model, provenance=provenance), out)
+        skipped += evaluation.problems
+    return Trained(load_model(out), choice, skipped)
+
+
+def _check_request(out: Path, modality: str | None, seed: int) -> None:
+    if out.is_dir():
+        message = f'"{out}" is a folder; give the model a file name, such as "{out / "mine.speechread"}".'
+        raise SpeechreadError("invalid_request", message, "out")
+    if modality is not None and modality not in get_args(ModalityChoice):
+        raise SpeechreadError("invalid_request", f'The modality "{modality}" is not av, audio or visual.', "modality")
+    if seed < 0:
+        raise SpeechreadError("invalid_request", f"The seed is {seed}; it must be 0 or more.", "seed")
+
+
+def _check_grammar(text: str | None, name: str, clips: Sequence[LabelledClip], skipped: Sequence[str] = ()) -> None:
+    if text is not None:
+        try:
+            require_known_words(compile_grammar(text, name), {word for clip in clips for word in clip.words}, name)
+        except SpeechreadError as error:
+            raise SpeechreadError(error.code, "\n".join([error.message, *skipped[:5]]), error.param) from None
+
+
+def _fitting_grammar(clips: Sequence[LabelledClip]) -> tuple[str, str]:
+    """The transcripts' own list of phrases if they repeat or share few words, otherwise a loop over their words."""
+    phrases = [" ".join(clip.words) for clip in clips]
+    distinct = sorted(set(phrases))
+    words = sorted({word for clip in clips for word in clip.words})
+    repeats = len(distinct) <= MOST_UNREPEATED_SHARE * len(phrases)
+    if repeats or len(distinct) <= len(words):
+        return "\n".join(distinct) + "\n", f"the {len(distinct)} phrases in the transcripts"
+    return word_loop(words), f"any string of the {len(words)} words in the transcripts"

@@ -1,0 +1,61 @@
+"""What recognition returns. Times are in seconds from the start of the clip."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Modality = Literal["audio", "visual"]
+
+
+@dataclass(frozen=True)
+class Word:
+    word: str
+    start: float
+    end: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """A sentence with its log scores: score = a·audio_score + (1 − a)·visual_score, where a is the audio weight."""
+
+    text: str
+    score: float
+    audio_score: float | None
+    visual_score: float | None
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """`text` is always the best hypothesis. If it is not `accepted`, `reason` says why."""
+
+    text: str
+    start: float
+    end: float
+    accepted: bool
+    reason: str | None
+    confidence: float
+    modalities: list[Modality]
+    audio_weight: float
+    slots: dict[str, str]
+    words: list[Word]
+    alternatives: list[Alternative]
+
+
+@dataclass(frozen=True)
+class Partial:
+    """A stream's best guess so far at the utterance in progress."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """`text` joins the accepted utterances only. `modalities` names the tracks that were really used."""
+
+    text: str
+    model: str
+    duration: float
+    modalities: list[Modality]
+    face_coverage: float
+    warnings: list[str]
+    utterances: list[Utterance]
