@@ -1,0 +1,1 @@
+"""The services, the queue between them and the command line."""

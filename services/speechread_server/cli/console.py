@@ -1,0 +1,68 @@
+"""What the commands share: options, messages and progress bars. Only results go to standard output."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from speechread.progress import Progress
+
+Modality = Literal["av", "audio", "visual"]
+GrammarOption = Annotated[Path | None, typer.Option(metavar="FILE", help="JSGF, or one phrase a line.")]
+ModelsOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The folder in which model names are looked up.")
+]
+WeightOption = Annotated[float | None, typer.Option(min=0, max=1, help="The sound's share. Automatic by default.")]
+ManifestArgument = Annotated[
+    Path, typer.Argument(help='A table with "path" and "text" columns, or a folder of labelled clips.')
+]
+QUIET_SECONDS = 1.0
+LOG_EVERY_SECONDS = 5.0
+
+
+def complain(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+
+
+def remark(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    """Bars on a terminal, and a line now and then in a log. Work that is over within a second shows nothing."""
+    if not sys.stderr.isatty():
+        due = time.monotonic() + LOG_EVERY_SECONDS
+
+        def line(step: str, done: float, total: float) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                due = time.monotonic() + LOG_EVERY_SECONDS
+                remark(f"{step}: {min(done / total, 1):.0%}" if total else f"{step}: {done:.0f}")
+
+        yield line
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress as Bars
+    from rich.progress import TaskID
+
+    bars = Bars(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+    tasks: dict[str, TaskID] = {}
+    started = time.monotonic()
+
+    def bar(step: str, done: float, total: float) -> None:
+        if step not in tasks:
+            tasks[step] = bars.add_task(step)
+        bars.update(tasks[step], completed=done, total=total or None)
+        if time.monotonic() - started > QUIET_SECONDS:
+            bars.start()
+
+    try:
+        yield bar
+    finally:
+        bars.stop()

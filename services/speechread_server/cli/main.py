@@ -1,0 +1,31 @@
+"""The entry point, and the list of commands."""
+
+import os
+import sys
+
+import typer
+
+from speechread.errors import SpeechreadError
+from speechread_server.cli import corpus, demo, evaluate, serve, train, transcribe
+from speechread_server.cli.console import complain
+
+app = typer.Typer(
+    help="Speech recognition from sound and lips together.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (serve.serve, serve.worker, transcribe.transcribe, train.train, demo.demo):
+    app.command()(command)
+app.command(context_settings=evaluate.CONTEXT)(evaluate.evaluate)
+app.add_typer(corpus.app, name="corpus")
+
+
+def main() -> None:
+    # Set before NumPy loads, so that it does not start threads that would never be used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except SpeechreadError as error:
+        complain(error.message)
+        sys.exit(1)

@@ -1,0 +1,54 @@
+"""speechread train."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from speechread_server.cli.console import GrammarOption, ManifestArgument, Modality, complain, showing_progress
+
+
+def train(
+    manifest: ManifestArgument,
+    out: Annotated[Path, typer.Option(metavar="PATH", help="The model file to write, such as mine.speechread.")],
+    grammar: GrammarOption = None,
+    recipe: Annotated[str, typer.Option(metavar="NAME|FILE")] = "lda",
+    modality: Annotated[Modality | None, typer.Option(help="By default, the tracks that the clips have.")] = None,
+    mouth_only: Annotated[bool, typer.Option("--mouth-only", help="The clips show a mouth, not a face.")] = False,
+    noise: Annotated[Path | None, typer.Option(metavar="DIR", help="Recordings of noise to train with.")] = None,
+    measure_on: Annotated[
+        Path | None, typer.Option(metavar="MANIFEST", help="Other clips, whose error rates the model records.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    cache: Annotated[bool, typer.Option(help="Keep mouth crops and sound on disk for the next training.")] = True,
+) -> None:
+    """Train a model on clips and their transcripts."""
+    from speechread.model.model import TRACK_NOUNS
+    from speechread.training import train as training
+
+    with showing_progress() as progress:
+        trained = training.train(
+            manifest,
+            out,
+            grammar=grammar,
+            recipe=recipe,
+            modality=modality,
+            mouth_only=mouth_only,
+            noise=noise,
+            measure_on=measure_on,
+            seed=seed,
+            cache=cache,
+            progress=progress,
+        )
+    model = trained.model
+    tracks = " and ".join(TRACK_NOUNS[name] for name in model.modalities("av"))
+    print(
+        f"Wrote {out}: {len(model.topology.words)} words, learnt from the {tracks} of {model.provenance.clips} clips."
+    )
+    print(f"Grammar: {trained.grammar_choice}.")
+    for name, rate in model.provenance.word_error_rates.items():
+        print(f"Word error rate on {model.provenance.measured_on}, {name}: {rate:.1f}%")
+    for problem in trained.skipped:
+        complain(f"left out: {problem}")
+    if trained.skipped:
+        raise typer.Exit(1)

@@ -1,0 +1,20 @@
+"""The decoder service: both tracks' features in, each utterance's scored candidates out."""
+
+from speechread.decoding.decoder import Decoder
+from speechread.decoding.tracks import decode_tracks
+from speechread.model.model import Model
+from speechread_server.queue.channel import Channel
+
+
+def serve(channel: Channel, model: Model) -> None:
+    job = channel.job
+
+    def note_progress(step: str, done: float, total: float) -> None:
+        if job.kind == "detached":
+            channel.transport.note_progress(job, "seconds_done", done)
+
+    tracks = {name: channel.receive("sound" if name == "audio" else "lips") for name in job.modalities}
+    decoder = Decoder(model, job.options.grammar, partials=job.live, push_to_talk=job.options.push_to_talk)
+    for event in decode_tracks(decoder, model, tracks, note_progress):
+        channel.send("results", event)
+    channel.transport.end(job, None)

@@ -1,0 +1,55 @@
+"""The gateway's application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import anyio.to_thread
+from fastapi import Depends, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import RedirectResponse
+from fastapi.security import HTTPBearer
+
+from speechread_server.gateway.access import AccessMiddleware, allowed_origins
+from speechread_server.gateway.dispatch import Dispatcher
+from speechread_server.gateway.errors import DOCUMENTED, install_error_handlers
+from speechread_server.gateway.intake import IntakeMiddleware
+from speechread_server.gateway.routes import health, jobs, models, openai, stream, transcriptions
+from speechread_server.queue.transport import Transport
+from speechread_server.settings import Settings
+
+SPARE_THREADS = 64
+
+
+def create_app(settings: Settings, transport: Transport) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # Each waiting upload holds a thread and each session two, and health checks must still find one.
+        threads = settings.max_jobs + 2 * settings.max_sessions + SPARE_THREADS
+        anyio.to_thread.current_default_thread_limiter().total_tokens = threads
+        yield
+
+    app = FastAPI(
+        title="speechread",
+        summary="Speech recognition from sound and lips together. Live streams use the WebSocket /v1/stream.",
+        version=version("speechread"),
+        lifespan=lifespan,
+        responses=DOCUMENTED,
+        redoc_url=None,
+    )
+    app.state.dispatcher = Dispatcher(settings, transport)
+    app.state.sockets = 0
+    install_error_handlers(app)
+    # This only tells the docs page to offer a key; AccessMiddleware checks it.
+    key = [Depends(HTTPBearer(auto_error=False))] if settings.api_key or settings.admin_key else []
+    for resource in (transcriptions, jobs, openai, models, health):
+        app.include_router(resource.router, dependencies=key)
+    app.include_router(stream.router)
+    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    # The last one added runs first.
+    app.add_middleware(IntakeMiddleware, settings)
+    app.add_middleware(AccessMiddleware, settings)
+    if origins := allowed_origins(settings):
+        exposed = ["Retry-After", "Location"]
+        app.add_middleware(CORSMiddleware, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=exposed)
+    return app

@@ -1,0 +1,134 @@
+"""Handing jobs to the stages, and merging what the decoder sends back."""
+
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import IO, Annotated, Literal
+
+import anyio
+import structlog
+from anyio.to_thread import run_sync
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from speechread.decoding.events import DecoderEvent, Summary
+from speechread.errors import SpeechreadError
+from speechread.fusion.assembly import transcript_of
+from speechread.model.store import ModelStore
+from speechread.options import Options
+from speechread.transcript import Transcript
+from speechread_server.queue.channel import Channel
+from speechread_server.queue.messages import Job
+from speechread_server.queue.transport import FORGOTTEN, Capacity, JobEndedError, Transport, UnreachableError
+from speechread_server.settings import MEGABYTE, Settings
+
+POLL_SECONDS = 0.5
+# A stream's deadline is renewed while its gateway lives, so a dead gateway's sessions end by themselves.
+LIVE_LEASE_SECONDS = 10.0
+CHECK_EVERY_SECONDS = 1.0
+# How long a waiting client is kept while one of its stages has no worker, or the queue is down.
+PATIENCE_SECONDS = {"awaited": 30.0, "live": 3.0}
+LONGEST_NAME = 200
+
+log = structlog.get_logger()
+
+
+class Dispatcher:
+    def __init__(self, settings: Settings, transport: Transport) -> None:
+        self.settings, self.transport = settings, transport
+        self.models = ModelStore(settings.models)
+        self._capacity = Capacity(settings.max_jobs, settings.max_in_flight_mb * MEGABYTE, settings.max_sessions)
+
+    def submit(
+        self,
+        kind: Literal["awaited", "detached", "live"],
+        model_name: str | None,
+        options: Options,
+        clip_name: str,
+        upload: IO[bytes] | None = None,
+        timeout_seconds: float | None = None,
+    ) -> Job:
+        """Checks the request against its model, and queues it."""
+        model = self.models.get(model_name or self.settings.default_model)
+        options.check(model)
+        size = upload.seek(0, 2) if upload else 0
+        if upload:
+            upload.seek(0)
+        longest = LIVE_LEASE_SECONDS if kind == "live" else self.settings.job_timeout_seconds
+        job = Job(
+            uuid.uuid4().hex,
+            clip_name[-LONGEST_NAME:].encode(errors="replace").decode(),
+            model.name,
+            model.version,
+            options,
+            model.modalities(options.modality),
+            kind,
+            size,
+            min(timeout_seconds or longest, longest),
+            self.settings.result_seconds,
+        )
+        self.transport.submit(job, upload, self._capacity)
+        log.info("job accepted", job=job.id, kind=kind, model=model.name, bytes=size)
+        return job
+
+    @asynccontextmanager
+    async def attending(self, job: Job) -> AsyncIterator[None]:
+        """However the client's visit ends, the job's work and data go with it."""
+        try:
+            yield
+        finally:
+            with anyio.CancelScope(shield=True), suppress(UnreachableError):
+                await run_sync(self.transport.forget, job)
+
+    async def events(
+        self, job: Job, client_has_left: Callable[[], Awaitable[bool]] | None = None
+    ) -> AsyncIterator[DecoderEvent]:
+        """The decoder's events as they come, up to its summary. Raises the job's failure, and never waits for ever."""
+        channel = Channel(self.transport, job)
+        checked = healthy = time.monotonic()
+        while True:
+            trouble: SpeechreadError | None = None
+            try:
+                for event in await run_sync(channel.poll, "results", POLL_SECONDS, abandon_on_cancel=True):
+                    yield event  # type: ignore[misc]
+                    if isinstance(event, Summary):
+                        return
+                if time.monotonic() - checked >= CHECK_EVERY_SECONDS:
+                    checked = time.monotonic()
+                    await run_sync(self._check_stages, job)
+                    healthy = checked
+            except JobEndedError as ended:
+                raise (ended.failure or FORGOTTEN).error() from None
+            except SpeechreadError as error:
+                trouble = error
+            if trouble and time.monotonic() - healthy > PATIENCE_SECONDS[job.kind]:
+                raise trouble
+            if client_has_left and await client_has_left():
+                raise FORGOTTEN.error()
+
+    def stored_transcript(self, job: Job) -> Transcript:
+        """Of a job that has succeeded."""
+        try:
+            return self.transcript(job, list(Channel(self.transport, job).receive("results")))
+        except JobEndedError:
+            raise FORGOTTEN.error() from None
+
+    def transcript(self, job: Job, events: list[DecoderEvent]) -> Transcript:
+        """Late integration."""
+        return transcript_of(events, job.clip_name, job.model, job.options.audio_weight)
+
+    def _check_stages(self, job: Job) -> None:
+        if job.live:
+            self.transport.extend(job)
+        health = self.transport.health()
+        if missing := [role for role in job.roles if not health[role].workers]:
+            raise SpeechreadError("unavailable", f"No worker is running for: {', '.join(missing)}.")
+
+
+async def _dispatcher(connection: HTTPConnection) -> Dispatcher:
+    dispatcher: Dispatcher = connection.app.state.dispatcher
+    return dispatcher
+
+
+Dispatch = Annotated[Dispatcher, Depends(_dispatcher)]

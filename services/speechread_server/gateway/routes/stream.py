@@ -1,0 +1,182 @@
+"""Live recognition over a WebSocket."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated, Any, TypeAlias
+
+import anyio
+import msgspec
+from anyio.to_thread import run_sync
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+
+from speechread.decoding.events import FLUSH, Evidence, Guess, Mark
+from speechread.errors import SpeechreadError
+from speechread.fusion.assembly import require_a_track, track_warnings
+from speechread.fusion.integration import fuse
+from speechread.live import STREAM_NAME
+from speechread.model.model import ModalityChoice
+from speechread.options import Options
+from speechread_server.gateway.access import bearer_key, require_key
+from speechread_server.gateway.dispatch import Dispatch, Dispatcher
+from speechread_server.queue.channel import END_OF_STREAM, Channel
+from speechread_server.queue.messages import INPUT_LOGS, Job, Message, Piece
+from speechread_server.queue.transport import JobEndedError, refusal
+
+START_WITHIN_SECONDS = 10.0
+# A client that sends nothing for this long after ending an utterance has paused its recorder, and awaits the final.
+PAUSED_SECONDS = 0.3
+PIECE_BYTES = 128 * 1024
+MOST_MARKS_WITHOUT_MEDIA = 16
+# Normal closure, policy violation, and try again later.
+DONE, REFUSED, RETRY = 1000, 1008, 1013
+
+router = APIRouter()
+Time = Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None
+
+
+class Start(msgspec.Struct, tag="start"):
+    model: str | None = None
+    modality: ModalityChoice = "av"
+    grammar: str | None = None
+    audio_weight: float | None = None
+    push_to_talk: bool = False
+    api_key: str | None = None
+
+
+class ChangeGrammar(msgspec.Struct, tag="grammar"):
+    grammar: str | None
+    time: Time = None
+
+
+class UtteranceStart(msgspec.Struct, tag="utterance_start"):
+    time: Time = None
+
+
+class UtteranceEnd(msgspec.Struct, tag="utterance_end"):
+    time: Time = None
+
+
+class KeepAlive(msgspec.Struct, tag="keep_alive"):
+    pass
+
+
+class End(msgspec.Struct, tag="end"):
+    pass
+
+
+Command: TypeAlias = Start | ChangeGrammar | UtteranceStart | UtteranceEnd | KeepAlive | End
+_commands = msgspec.json.Decoder(Command)
+
+
+@router.websocket("/v1/stream")
+async def stream(socket: WebSocket, dispatcher: Dispatch) -> None:
+    await socket.accept()
+    session = _Session(socket, dispatcher)
+    # Sockets that have not started count too, with as much room again as there is for sessions.
+    socket.app.state.sockets += 1
+    try:
+        with suppress(WebSocketDisconnect, TimeoutError):
+            try:
+                if socket.app.state.sockets > 2 * dispatcher.settings.max_sessions:
+                    raise refusal("sessions")
+                await session.run()
+                await socket.close(DONE)
+            except SpeechreadError as error:
+                await session.send(type="error", error=error.body())
+                await socket.close(RETRY if error.retryable else REFUSED)
+    finally:
+        socket.app.state.sockets -= 1
+
+
+class _Session:
+    def __init__(self, socket: WebSocket, dispatcher: Dispatcher) -> None:
+        self._socket, self._dispatcher = socket, dispatcher
+        self._idle_seconds = dispatcher.settings.idle_seconds
+
+    async def run(self) -> None:
+        start = await self._receive(min(START_WITHIN_SECONDS, self._idle_seconds))
+        if not isinstance(start, Start):
+            code = "idle_timeout" if start is None else "invalid_request"
+            raise SpeechreadError(code, 'A session must begin with the message {"type": "start"}.')  # type: ignore[arg-type]
+        require_key(self._dispatcher.settings, start.api_key or bearer_key(self._socket.headers))
+        options = Options(start.modality, start.grammar, start.audio_weight, start.push_to_talk)
+        job = await run_sync(self._dispatcher.submit, "live", start.model, options, STREAM_NAME)
+        async with self._dispatcher.attending(job):
+            try:
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._pass_media_in, job)
+                    await self._pass_results_out(job)
+                    tasks.cancel_scope.cancel()
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
+
+    async def send(self, **message: Any) -> None:
+        # A client that does not read would otherwise hold its session for ever.
+        async with asyncio.timeout(self._idle_seconds):
+            await self._socket.send_text(msgspec.json.encode(message).decode())
+
+    async def _receive(self, timeout: float | None) -> bytes | Command | None:
+        try:
+            async with asyncio.timeout(timeout):
+                message = await self._socket.receive()
+        except TimeoutError:
+            return None
+        if message["type"] == "websocket.disconnect":
+            raise WebSocketDisconnect
+        content: bytes | None = message.get("bytes")
+        try:
+            return _commands.decode(message["text"]) if content is None else content
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise SpeechreadError("invalid_request", f"A message was not understood: {error}.") from None
+
+    async def _pass_media_in(self, job: Job) -> None:
+        channel = Channel(self._dispatcher.transport, job)
+
+        def put(message: Message) -> None:
+            for modality in job.modalities:
+                channel.send(INPUT_LOGS[modality], message)
+
+        async def pass_on(message: Message) -> None:
+            # This waits while the workers are behind. The socket is then not read, which slows the client down.
+            await run_sync(put, message, abandon_on_cancel=True)
+
+        awaits_final, marks = False, 0
+        # If the job ends, the other direction reports why.
+        with suppress(JobEndedError):
+            while not isinstance(
+                item := await self._receive(PAUSED_SECONDS if awaits_final else self._idle_seconds), End
+            ):
+                if isinstance(item, bytes):
+                    marks = 0 if item else marks
+                    for first in range(0, len(item), PIECE_BYTES):
+                        await pass_on(Piece(item[first : first + PIECE_BYTES]))
+                elif item is None and awaits_final:
+                    await pass_on(FLUSH)
+                elif item is None:
+                    raise SpeechreadError("idle_timeout", f"Nothing was sent for {self._idle_seconds:g} seconds.")
+                elif not isinstance(item, KeepAlive):
+                    if (marks := marks + 1) > MOST_MARKS_WITHOUT_MEDIA:
+                        raise SpeechreadError("invalid_request", "Too many messages came with no media between them.")
+                    await pass_on(await run_sync(self._mark, job, item))
+                awaits_final = isinstance(item, UtteranceEnd) or (awaits_final and item is not None)
+            await pass_on(END_OF_STREAM)
+        while True:
+            await self._receive(None)
+
+    def _mark(self, job: Job, command: Start | ChangeGrammar | UtteranceStart | UtteranceEnd) -> Mark:
+        if isinstance(command, Start):
+            raise SpeechreadError("invalid_request", "This session has already started.")
+        if isinstance(command, ChangeGrammar):
+            self._dispatcher.models.get(job.model).language(command.grammar)
+            return Mark("grammar", command.time, command.grammar)
+        return Mark("utterance_start" if isinstance(command, UtteranceStart) else "utterance_end", command.time)
+
+    async def _pass_results_out(self, job: Job) -> None:
+        async for event in self._dispatcher.events(job):
+            if isinstance(event, Guess):
+                await self.send(type="partial", text=event.text)
+            elif isinstance(event, Evidence):
+                await self.send(type="final", utterance=fuse(event, job.options.audio_weight))
+            else:
+                require_a_track(event.reports, STREAM_NAME)
+                await self.send(type="done", warnings=track_warnings(event.reports))

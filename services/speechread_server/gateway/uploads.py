@@ -1,0 +1,66 @@
+"""The form that every upload route takes, and waiting for its transcript."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import msgspec
+from anyio.to_thread import run_sync
+from fastapi import Depends, File, Form, Request, Response, UploadFile
+
+from speechread.limits import MAX_GRAMMAR_CHARACTERS
+from speechread.model.model import ModalityChoice
+from speechread.options import Options
+from speechread.text_files import decode_text
+from speechread.transcript import Transcript
+from speechread_server.gateway.dispatch import Dispatcher
+from speechread_server.queue.messages import Job
+
+# Merging this many utterances takes about a millisecond. More would hold up other requests, so they get a thread.
+FEW_EVENTS = 4
+
+
+@dataclass(frozen=True)
+class Upload:
+    file: UploadFile
+    model: str | None
+    options: Options
+    timeout: float | None
+
+    async def submit(self, dispatcher: Dispatcher, kind: Literal["awaited", "detached"]) -> Job:
+        arguments = self.model, self.options, self.file.filename or "upload", self.file.file, self.timeout
+        try:
+            return await run_sync(dispatcher.submit, kind, *arguments)
+        finally:
+            await self.file.close()
+
+    async def transcript(self, dispatcher: Dispatcher, request: Request) -> Transcript:
+        job = await self.submit(dispatcher, "awaited")
+        async with dispatcher.attending(job):
+            events = [event async for event in dispatcher.events(job, request.is_disconnected)]
+        if len(events) <= FEW_EVENTS:
+            return dispatcher.transcript(job, events)
+        return await run_sync(dispatcher.transcript, job, events)
+
+
+async def _upload(
+    file: Annotated[UploadFile, File(description="A video or sound file.")],
+    model: Annotated[str | None, Form(description="A name from `GET /v1/models`.")] = None,
+    modality: Annotated[ModalityChoice, Form(description="`av` uses every track that works.")] = "av",
+    grammar: Annotated[str | UploadFile | None, Form(description="JSGF, or one phrase a line.")] = None,
+    audio_weight: Annotated[
+        float | None, Form(ge=0, le=1, description="The sound's share. Automatic if absent.")
+    ] = None,
+    timeout: Annotated[float | None, Form(gt=0, description="Seconds after which the job is given up.")] = None,
+) -> Upload:
+    if grammar is not None and not isinstance(grammar, str):
+        content = await grammar.read(4 * MAX_GRAMMAR_CHARACTERS + 4)
+        grammar = await run_sync(decode_text, content, grammar.filename or "grammar", "invalid_grammar")
+    return Upload(file, model, Options(modality, grammar, audio_weight), timeout)
+
+
+UploadForm = Annotated[Upload, Depends(_upload)]
+
+
+def json_response(body: object, status: int = 200) -> Response:
+    """Skips FastAPI's second validation of what our own types have produced."""
+    return Response(msgspec.json.encode(body), status, media_type="application/json")

@@ -1,0 +1,1 @@
+"""Jobs and their logs of blocks, in one process or over Redis."""

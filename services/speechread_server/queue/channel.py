@@ -1,0 +1,101 @@
+"""One job's logs and upload, as iterators and files."""
+
+import io
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import IO, Any, TypeVar, cast
+
+from speechread.blocks import TrackReport
+from speechread.decoding.events import Mark, Summary
+from speechread.live import live_track
+from speechread.media.clip import Clip
+from speechread_server.queue.messages import Job, Log, Message, Piece, decode_message, encode
+from speechread_server.queue.transport import CHUNK_BYTES, Transport
+
+Item = TypeVar("Item", bound=Message)
+END_OF_STREAM = Piece(b"")
+POLL_SECONDS = 1.0
+
+
+class Channel:
+    def __init__(self, transport: Transport, job: Job) -> None:
+        self.transport, self.job = transport, job
+        self.bytes_sent = 0
+        self._sent: Counter[Log] = Counter()
+        self._received: Counter[Log] = Counter()
+
+    def send(self, log: Log, message: Message) -> None:
+        payload = encode(message)
+        self.transport.append(self.job, log, self._sent[log] + 1, payload)
+        self._sent[log] += 1
+        self.bytes_sent += len(payload)
+
+    def poll(self, log: Log, timeout: float) -> list[Message]:
+        payloads = self.transport.read(self.job, log, self._received[log], timeout)
+        self._received[log] += len(payloads)
+        return list(map(decode_message, payloads))
+
+    def receive(self, log: Log) -> Iterator[Any]:
+        """Every message, up to and including the one that ends the log."""
+        while True:
+            for message in self.poll(log, POLL_SECONDS):
+                yield message
+                if isinstance(message, TrackReport | Summary) or message == END_OF_STREAM:
+                    return
+
+    def relay_track(self, source: Log, read_track: Callable[[Clip], Iterator[Item]], target: Log) -> None:
+        """Reads one track from the upload, or from the stream on `source`, and sends it on."""
+        if self.job.live:
+            messages = self.receive(source)
+            pieces = (message if isinstance(message, Mark) else message.content for message in messages)
+            for item in live_track(pieces, read_track, lambda mark: self.send(target, mark)):
+                self.send(target, item)
+            # The track may be missing or over, but the gateway would stall if its pieces were left unread.
+            for _ in messages:
+                pass
+            return
+        upload = _Upload(self.transport, self.job)
+        try:
+            with Clip(cast(IO[bytes], upload), self.job.clip_name) as clip:
+                if self.job.kind == "detached":
+                    self.transport.note_progress(self.job, "seconds_total", clip.stated_seconds)
+                for block in read_track(clip):
+                    if upload.error:
+                        break
+                    self.send(target, block)
+        finally:
+            if upload.error:
+                raise upload.error
+
+
+class _Upload(io.RawIOBase):
+    """A seekable file that fetches the upload a chunk at a time."""
+
+    def __init__(self, transport: Transport, job: Job) -> None:
+        self._transport, self._job = transport, job
+        self._position = 0
+        self._chunks: dict[int, bytes] = {}
+        self.error: Exception | None = None
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._job.size_bytes)[whence])
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        if self._position >= self._job.size_bytes or self.error:
+            return b""
+        index, offset = divmod(self._position, CHUNK_BYTES)
+        try:
+            chunk = self._chunks.pop(index, None) or self._transport.chunk(self._job, index)
+        # FFmpeg is the caller and would take any error for damage, so it is raised once control is back with us.
+        except Exception as error:
+            self.error = error
+            return b""
+        # Two are kept, because a badly interleaved file is read at two places in turn.
+        self._chunks = dict([*self._chunks.items(), (index, chunk)][-2:])
+        content = chunk[offset : offset + size]
+        self._position += len(content)
+        return content

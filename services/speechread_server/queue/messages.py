@@ -1,0 +1,104 @@
+"""Everything that travels between services: typed, versioned MessagePack, with arrays as raw bytes."""
+
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
+
+import msgspec
+import numpy as np
+
+from speechread.blocks import Features, Mouths, TrackReport
+from speechread.decoding.events import Evidence, Guess, Mark, Summary
+from speechread.errors import ErrorCode, SpeechreadError
+from speechread.options import Options
+from speechread.transcript import Modality
+
+PROTOCOL_VERSION = 1
+"""Part of every Redis key's name, so that services of different versions never read each other's messages."""
+
+Role = Literal["tracker", "visual", "audio", "decoder"]
+Lane = Literal["short", "long", "live"]
+Log = Literal["tracker-input", "audio-input", "mouths", "lips", "sound", "results"]
+ROLES: tuple[Role, ...] = get_args(Role)
+LANES: tuple[Lane, ...] = get_args(Lane)
+LOGS: tuple[Log, ...] = get_args(Log)
+INPUT_LOGS: dict[Modality, Log] = {"audio": "audio-input", "visual": "tracker-input"}
+LARGEST_SHORT_BYTES = 4 * 2**20
+
+
+class Job(msgspec.Struct, frozen=True):
+    id: str
+    clip_name: str
+    model: str
+    model_version: str
+    options: Options
+    modalities: list[Modality]
+    kind: Literal["awaited", "detached", "live"]
+    """An upload whose client waits, one whose client will ask later, or a stream."""
+    size_bytes: int
+    timeout_seconds: float
+    result_seconds: float
+    """How long the result is kept once the job has ended."""
+
+    @property
+    def live(self) -> bool:
+        return self.kind == "live"
+
+    @property
+    def lane(self) -> Lane:
+        """Each stage has a queue for each lane, so that large uploads hold up neither small ones nor streams."""
+        return "live" if self.live else "short" if self.size_bytes <= LARGEST_SHORT_BYTES else "long"
+
+    @property
+    def roles(self) -> list[Role]:
+        needs: dict[Modality, list[Role]] = {"visual": ["tracker", "visual"], "audio": ["audio"]}
+        return [*(role for modality in reversed(self.modalities) for role in needs[modality]), "decoder"]
+
+
+class Failure(msgspec.Struct, frozen=True):
+    code: ErrorCode
+    message: str
+    param: str | None = None
+
+    @classmethod
+    def of(cls, error: SpeechreadError) -> "Failure":
+        return cls(error.code, error.message, error.param)
+
+    def error(self) -> SpeechreadError:
+        return SpeechreadError(self.code, self.message, self.param)
+
+
+class Piece(msgspec.Struct, frozen=True, tag=True):
+    """Bytes of a live stream. An empty piece ends it."""
+
+    content: bytes
+
+
+Message: TypeAlias = Piece | Mark | Mouths | Features | TrackReport | Guess | Evidence | Summary
+Decoded = TypeVar("Decoded")
+_ARRAY_TYPES = {"float32", "uint8", "bool"}
+
+
+def _from_array(array: Any) -> tuple[str, tuple[int, ...], bytes]:
+    return array.dtype.name, array.shape, array.tobytes()
+
+
+def _to_array(_: type, parts: Any) -> Any:
+    dtype, shape, content = parts
+    if dtype not in _ARRAY_TYPES:
+        raise ValueError(f"arrays of {dtype} do not travel")
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+_messages = msgspec.msgpack.Decoder(Message, dec_hook=_to_array)
+
+
+def encode(value: Message | Job | Failure) -> bytes:
+    return msgspec.msgpack.encode(value, enc_hook=_from_array)
+
+
+def decode_message(payload: bytes) -> Message:
+    message: Message = _messages.decode(payload)
+    return message
+
+
+def decode(payload: bytes, kind: type[Decoded]) -> Decoded:
+    return msgspec.msgpack.decode(payload, type=kind)

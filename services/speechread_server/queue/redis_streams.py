@@ -1,0 +1,249 @@
+"""The transport over Redis Streams. scripts.lua holds the steps that must be atomic."""
+
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib.resources import files
+from itertools import chain
+from typing import IO, Any
+
+import redis
+from redis.backoff import ConstantBackoff, NoBackoff
+from redis.retry import Retry
+
+from speechread.errors import SpeechreadError
+from speechread_server.queue.messages import (
+    LANES,
+    PROTOCOL_VERSION,
+    ROLES,
+    Failure,
+    Job,
+    Lane,
+    Log,
+    Role,
+    decode,
+    encode,
+)
+from speechread_server.queue.transport import (
+    CHUNK_BYTES,
+    DEADLINE_EXCEEDED,
+    FORGOTTEN,
+    Capacity,
+    Claim,
+    JobEndedError,
+    JobStatus,
+    ProgressField,
+    StageHealth,
+    UnreachableError,
+    backlog_limit,
+    refusal,
+)
+
+PREFIX = f"speechread:{PROTOCOL_VERSION}:"
+# All workers of a stage share one consumer name. A lease is an entry's idle time, so the dead leave nothing behind.
+GROUP, CONSUMER = "workers", "worker"
+LEASE_SECONDS = 3.0
+RECLAIM_EVERY_SECONDS = 0.25
+# Commands are repeated for about this long, which sees them through a restart of Redis.
+RETRIES, RETRY_PAUSE_SECONDS = 40, 0.1
+# A gateway that dies while storing an upload holds its room for this long.
+STORING_SECONDS = 30
+BLOCKS_PER_READ = 64
+DEAD_LETTERS, DEAD_LETTER_SECONDS = 1000, 7 * 86400
+_ENDED, _FULL = -1, -2
+
+
+class RedisTransport:
+    def __init__(self, url: str, compact_every_seconds: float) -> None:
+        try:
+            connect = partial(redis.Redis.from_url, url, protocol=2, socket_connect_timeout=1, max_connections=10_000)
+            self._redis: Any = connect(socket_timeout=5, retry=Retry(ConstantBackoff(RETRY_PAUSE_SECONDS), RETRIES))
+            self._impatient: Any = connect(socket_timeout=2, retry=Retry(NoBackoff(), 1))
+        except ValueError:
+            raise SpeechreadError("invalid_request", "The Redis URL must look like redis://host:6379.") from None
+        self._script = self._redis.register_script((files(__package__) / "scripts.lua").read_text("utf-8"))
+        self._compact_every_seconds = compact_every_seconds
+        self._reclaim_due: dict[str, float] = {}
+
+    def submit(self, job: Job, upload: IO[bytes] | None, capacity: Capacity) -> None:
+        kind, most = ("sessions", capacity.sessions) if job.live else ("jobs", capacity.jobs)
+        limits = job.size_bytes, most, capacity.bytes, _ms(STORING_SECONDS), _ms(job.result_seconds)
+        if (answer := self._step("admit", job.id, encode(job), kind, *limits).decode()) != "admitted":
+            raise refusal(answer)
+        try:
+            for index, chunk in enumerate(iter(partial(upload.read, CHUNK_BYTES), b"") if upload else ()):
+                self._job_step("store_chunk", job, index, chunk, _ms(STORING_SECONDS))
+            self._job_step("enqueue", job, _ms(job.timeout_seconds), *(_queue(role, job.lane) for role in job.roles))
+        except (JobEndedError, UnreachableError):
+            self.forget(job)
+            raise UnreachableError from None
+
+    def status(self, job_id: str) -> JobStatus | None:
+        spec, ended, done, total, running = self._step("status", job_id)
+        if spec is None:
+            return None
+        failure = _failure(ended) if running or ended is not None else DEADLINE_EXCEEDED
+        progress = {name: float(value) for name, value in (("seconds_done", done), ("seconds_total", total)) if value}
+        return JobStatus(decode(spec, Job), not running, failure, progress)
+
+    def extend(self, job: Job) -> None:
+        self._step("extend", job.id, _ms(job.timeout_seconds))
+
+    def end(self, job: Job, failure: Failure | None) -> bool:
+        return bool(self._step("finish", job.id, encode(failure) if failure else b"", 0))
+
+    def forget(self, job: Job) -> None:
+        self._step("finish", job.id, encode(FORGOTTEN), 1)
+
+    def chunk(self, job: Job, index: int) -> bytes:
+        with _reaching():
+            content: bytes | None = self._redis.hget(_key(job.id, "upload"), index)
+        if content is None:
+            raise self._ended(job)
+        return content
+
+    def append(self, job: Job, log: Log, number: int, payload: bytes) -> None:
+        # An upload's logs stay whole for a successor to replay. A stream's are trimmed, so they can fill up.
+        while self._job_step("append", job, log, number, payload, backlog_limit(job, log) * job.live) == _FULL:
+            time.sleep(0.01)
+
+    def read(self, job: Job, log: Log, after: int, timeout: float) -> list[bytes]:
+        key, ended_key = _key(job.id, log), _key(job.id, "ended")
+        with _reaching(), self._redis.pipeline(transaction=False) as commands:
+            if job.live and after:
+                commands.xtrim(key, minid=f"0-{after + 1}", approximate=False)
+            commands.xread({key: f"0-{after}", ended_key: 0}, BLOCKS_PER_READ, _ms(timeout) or None)
+            streams = dict(commands.execute()[-1] or ())
+        if entries := streams.get(key.encode()):
+            if entries[0][0] != b"0-%d" % (after + 1):
+                # Only a stream's log can have a hole: Redis has restarted and lost its last moments.
+                raise JobEndedError(Failure.of(UnreachableError()))
+            return [fields[b"block"] for _, fields in entries]
+        if entries := streams.get(ended_key.encode()):
+            raise JobEndedError(_failure(entries[0][1][b"failure"]))
+        status = self.status(job.id)
+        if status is None or status.failure == DEADLINE_EXCEEDED:
+            raise JobEndedError(DEADLINE_EXCEEDED if status else FORGOTTEN)
+        return []
+
+    def note_progress(self, job: Job, name: ProgressField, seconds: float) -> None:
+        self._job_step("note", job, name, seconds)
+
+    def claim(self, role: Role, lane: Lane, timeout: float, most_attempts: int) -> Claim | None:
+        queue = _queue(role, lane)
+        with _reaching():
+            try:
+                entry, attempt = self._abandoned(queue, most_attempts) or (self._next(queue, timeout), 1)
+            except redis.ResponseError:
+                # The queue is new, or has expired while nothing happened.
+                self._step("open_queue", "", queue)
+                return None
+        if entry is None:
+            return None
+        receipt, fields = entry
+        status = self.status(fields[b"job"].decode())
+        if status is None or status.ended:
+            self._step("release", "", queue, receipt, _counters(role))
+            return None
+        return Claim(status.job, role, attempt, receipt)
+
+    def heartbeat(self, role: Role, worker_id: str, claims: Collection[Claim], available: bool = True) -> None:
+        held = chain.from_iterable((_queue(role, claim.job.lane), claim.receipt) for claim in claims)
+        self._step("heartbeat", worker_id, _workers(role), int(available), _ms(LEASE_SECONDS), *held)
+        if role == "decoder":
+            self._compact_when_due()
+
+    def release(self, claim: Claim, counters: dict[str, float]) -> None:
+        queue = _queue(claim.role, claim.job.lane)
+        if counters.get("dead_letters"):
+            letter = {"job": claim.job.id, "stage": claim.role, "bytes": claim.job.size_bytes}
+            with _reaching(), self._redis.pipeline() as commands:
+                commands.xadd(f"{PREFIX}dead-letters", letter, maxlen=DEAD_LETTERS)
+                commands.expire(f"{PREFIX}dead-letters", DEAD_LETTER_SECONDS).execute()
+        self._step("release", "", queue, claim.receipt, _counters(claim.role), *chain.from_iterable(counters.items()))
+
+    def health(self) -> dict[Role, StageHealth]:
+        with _reaching(), self._impatient.pipeline(transaction=False) as commands:
+            commands.time()
+            for role in ROLES:
+                commands.zrange(_workers(role), 0, -1, withscores=True).hgetall(_counters(role))
+                for lane in LANES:
+                    commands.xlen(_queue(role, lane))
+            answers = iter(commands.execute())
+        seconds, microseconds = next(answers)
+        stages = {}
+        for role in ROLES:
+            workers = sum(lease_end > seconds * 1000 + microseconds / 1000 for _, lease_end in next(answers))
+            counters = {name.decode(): float(amount) for name, amount in next(answers).items()}
+            stages[role] = StageHealth(workers, sum(next(answers) for _ in LANES), counters)
+        return stages
+
+    def _abandoned(self, queue: str, most_attempts: int) -> tuple[Any, int] | None:
+        if time.monotonic() < self._reclaim_due.get(queue, 0):
+            return None
+        for pending in self._redis.xpending_range(queue, GROUP, "-", "+", 100, idle=_ms(LEASE_SECONDS)):
+            attempt = pending["times_delivered"] + 1
+            if attempt <= most_attempts:
+                for entry in self._redis.xclaim(queue, GROUP, CONSUMER, _ms(LEASE_SECONDS), [pending["message_id"]]):
+                    return entry, attempt
+        self._reclaim_due[queue] = time.monotonic() + RECLAIM_EVERY_SECONDS
+        return None
+
+    def _next(self, queue: str, timeout: float) -> Any:
+        streams = self._redis.xreadgroup(GROUP, CONSUMER, {queue: ">"}, 1, _ms(timeout) or None)
+        return streams[0][1][0] if streams else None
+
+    def _compact_when_due(self) -> None:
+        """Deleted media stays in Redis's append-only file until that is rewritten. One worker asks for it in turn."""
+        with _reaching():
+            if self._redis.set(f"{PREFIX}compacted", 1, nx=True, px=_ms(self._compact_every_seconds)):
+                # A hosted Redis may forbid these commands, and one rewrite may still be running.
+                with suppress(redis.ResponseError):
+                    if self._redis.info("persistence")["aof_enabled"]:
+                        self._redis.bgrewriteaof()
+
+    def _step(self, step: str, subject: str, *arguments: Any) -> Any:
+        with _reaching():
+            return self._script(args=(step, PREFIX, subject, *arguments))
+
+    def _job_step(self, step: str, job: Job, *arguments: Any) -> Any:
+        if (answer := self._step(step, job.id, *arguments)) == _ENDED:
+            raise self._ended(job)
+        return answer
+
+    def _ended(self, job: Job) -> JobEndedError:
+        status = self.status(job.id)
+        return JobEndedError(status.failure if status else FORGOTTEN)
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except redis.RedisError as error:
+        raise UnreachableError from error
+
+
+def _ms(seconds: float) -> int:
+    return round(seconds * 1000)
+
+
+def _failure(payload: bytes | None) -> Failure | None:
+    return decode(payload, Failure) if payload else None
+
+
+def _key(job_id: str, part: str) -> str:
+    return f"{PREFIX}job:{job_id}:{part}"
+
+
+def _queue(role: Role, lane: Lane) -> str:
+    return f"{PREFIX}queue:{role}:{lane}"
+
+
+def _workers(role: Role) -> str:
+    return f"{PREFIX}workers:{role}"
+
+
+def _counters(role: Role) -> str:
+    return f"{PREFIX}counters:{role}"

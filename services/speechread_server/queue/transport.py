@@ -1,0 +1,114 @@
+"""The interface that both transports implement.
+
+Queues hand out jobs, one queue for each stage and lane. A job's blocks travel on its own numbered logs, each with one
+writer and one reader. Stages are deterministic, so a worker that takes over a job starts it again from the upload or
+the log before it, and the transport drops the numbers that it has already seen.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import IO, Literal, Protocol
+
+from speechread.errors import SpeechreadError
+from speechread_server.queue.messages import Failure, Job, Lane, Log, Role
+
+CHUNK_BYTES = 2**20
+DEADLINE_EXCEEDED = Failure("deadline_exceeded", "The job did not finish before its deadline.")
+FORGOTTEN = Failure("cancelled", "The job was cancelled, or has expired.")
+ProgressField = Literal["seconds_done", "seconds_total"]
+
+
+class JobEndedError(Exception):
+    """Nothing more can be read or written. `failure` is None if the job succeeded."""
+
+    def __init__(self, failure: Failure | None) -> None:
+        self.failure = failure
+
+
+class UnreachableError(SpeechreadError):
+    def __init__(self) -> None:
+        super().__init__("unavailable", "The queue cannot be reached. Try again shortly.")
+
+
+@dataclass(frozen=True)
+class Capacity:
+    jobs: int
+    bytes: int
+    sessions: int
+
+
+def refusal(what: Literal["jobs", "bytes", "sessions"]) -> SpeechreadError:
+    full = {"jobs": "clips", "bytes": "uploaded bytes", "sessions": "live sessions"}[what]
+    return SpeechreadError("overloaded", f"The server has as many {full} as it can take. Try again shortly.")
+
+
+def backlog_limit(job: Job, log: Log) -> int:
+    """How many unread blocks make a writer wait, where blocks are dropped once read."""
+    # A live track may be ahead of the other by a whole MP4 fragment, and must not wait for it.
+    return 1024 if job.live and not log.endswith("input") else 32
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    job: Job
+    ended: bool
+    failure: Failure | None
+    progress: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """A worker's lease on one job at one stage."""
+
+    job: Job
+    role: Role
+    attempt: int = 1
+    receipt: bytes = b""
+
+
+@dataclass
+class StageHealth:
+    workers: int = 0
+    queue_depth: int = 0
+    """Jobs that are waiting or being worked on."""
+    counters: dict[str, float] = field(default_factory=dict)
+
+
+class Transport(Protocol):
+    """Every method may be called from any thread, and may raise UnreachableError."""
+
+    def submit(self, job: Job, upload: IO[bytes] | None, capacity: Capacity) -> None:
+        """Stores the upload and queues the job for each of its stages, or raises a `refusal`."""
+
+    def status(self, job_id: str) -> JobStatus | None: ...
+
+    def extend(self, job: Job) -> None:
+        """Moves the deadline to the job's timeout from now."""
+
+    def end(self, job: Job, failure: Failure | None) -> bool:
+        """Deletes all but the results, frees the job's room and wakes its readers. Only the first call counts."""
+
+    def forget(self, job: Job) -> None:
+        """Ends the job, and deletes its results too."""
+
+    def chunk(self, job: Job, index: int) -> bytes:
+        """CHUNK_BYTES of the upload. Raises JobEndedError."""
+
+    def append(self, job: Job, log: Log, number: int, payload: bytes) -> None:
+        """Numbers count from 1. May wait for the reader to catch up. Raises JobEndedError."""
+
+    def read(self, job: Job, log: Log, after: int, timeout: float) -> list[bytes]:
+        """The next blocks, or none within the timeout. Raises JobEndedError once there can be no more."""
+
+    def note_progress(self, job: Job, name: ProgressField, seconds: float) -> None: ...
+
+    def claim(self, role: Role, lane: Lane, timeout: float, most_attempts: int) -> Claim | None:
+        """A job whose last worker has died, if this would be at most its `most_attempts`th try; else the next one."""
+
+    def heartbeat(self, role: Role, worker_id: str, claims: Collection[Claim], available: bool = True) -> None:
+        """Renews the leases, and says whether the worker takes new jobs."""
+
+    def release(self, claim: Claim, counters: dict[str, float]) -> None:
+        """Acknowledges a job whose output is stored, and adds to the stage's counters."""
+
+    def health(self) -> dict[Role, StageHealth]: ...
