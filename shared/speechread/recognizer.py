@@ -85,7 +85,7 @@ class Recognizer:
                 elif isinstance(event, Evidence):
                     yield fuse(event, audio_weight)
                 else:
-                    require_a_track(event.reports, STREAM_NAME)
+                    require_a_track(event.reports, STREAM_NAME, live=True)
 
     def options(self, modality: ModalityChoice, grammar: GrammarSource, audio_weight: float | None) -> Options:
         if isinstance(grammar, Path):

@@ -137,7 +137,7 @@ def _sheets(path: Path) -> Iterator[Rows]:
     try:
         workbook = CalamineWorkbook.from_path(path)
         for name in workbook.sheet_names:
-            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             yield [(number, [_cell_text(cell) for cell in row]) for number, row in enumerate(rows, start=1)]
     except (CalamineError, OSError) as error:
         raise _error(str(path), f"the workbook cannot be read ({error})") from None

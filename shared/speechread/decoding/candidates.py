@@ -47,7 +47,8 @@ def gather_evidence(
     if not candidates:
         return None
     snr = snr_db(alive["audio"], speech) if "audio" in alive else None
-    return Evidence(first_frame / FRAME_RATE_HZ, (first_frame + len(speech)) / FRAME_RATE_HZ, candidates, snr)
+    pauses = {name: float((matrix[:, PAUSE] + chains.log_stay[PAUSE]).sum()) for name, matrix in scores.items()}
+    return Evidence(first_frame / FRAME_RATE_HZ, (first_frame + len(speech)) / FRAME_RATE_HZ, candidates, pauses, snr)
 
 
 def _hypotheses(graph: Graph, chains: Chains, scores: Mapping[Modality, Floats]) -> list[Hypothesis]:

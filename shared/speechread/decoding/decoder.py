@@ -17,10 +17,10 @@ from speechread.transcript import Modality
 
 # The final pass sees this much on each side of what the first pass took for speech.
 MARGIN_FRAMES = 40
-# Log scores a frame. One track cannot count against speech by more than the first, lest a covered mouth silence the
-# sound; the second keeps a restless but silent mouth from being read.
-STRONGEST_VETO = 8.0
-SPOTTING_PAUSE_BONUS = 1.0
+# Log score a frame. One track cannot count against speech by more than this, lest a covered mouth silence the sound.
+STRONGEST_VETO = 5.0
+# Lips also move when nobody speaks, so their evidence has to be stronger than the sound's.
+SPOTTING_PAUSE_BONUS: dict[Modality, float] = {"audio": 0.0, "visual": 1.5}
 LARGEST_STEP_FRAMES = 200
 
 Frames = Mapping[Modality, Features]
@@ -124,9 +124,10 @@ class Decoder:
             if track.present.any():
                 scores = self._model.scorers[name].spotter.log_scores(dynamics_only(track))
                 scores -= scores[:, PAUSE, np.newaxis].copy()
+                scores[:, PAUSE] = SPOTTING_PAUSE_BONUS[name]
                 mixed += weights[name][:, np.newaxis] * np.maximum(scores, -STRONGEST_VETO, out=scores)
         has_signal = np.any([track.present for track in frames.values()], axis=0)
-        mixed[:, PAUSE] += np.where(has_signal, SPOTTING_PAUSE_BONUS, NO_SIGNAL_PAUSE_BONUS)
+        mixed[~has_signal, PAUSE] += NO_SIGNAL_PAUSE_BONUS
         return mixed
 
     def _finalise(self, spotted: Spotted | None) -> Iterator[Evidence]:

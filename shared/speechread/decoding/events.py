@@ -46,6 +46,8 @@ class Evidence(msgspec.Struct, frozen=True, tag=True):
     start: float
     end: float
     candidates: list[Candidate] = []
+    pause_log_scores: dict[Modality, float] = {}
+    """The score of saying nothing at all."""
     snr_db: float | None = None
 
 

@@ -1,13 +1,16 @@
 """Following a face from picture to picture by Lucas–Kanade registration of its nose and cheeks."""
 
+import cmath
+
 import numpy as np
 
 from speechread.arrays import Floats
 from speechread.face.pose import Pose
 from speechread.media.pictures import Picture
 
-WIDTH_PIXELS, HEIGHT_PIXELS = 40, 24
-CENTRE = -0.5j
+WIDTH_PIXELS, HEIGHT_PIXELS = 40, 18
+# Below the eyes and above the lips, so that neither blinks nor speech look like movement.
+CENTRE = -0.37j
 STEP = 1.1 / WIDTH_PIXELS
 MOST_ITERATIONS = 6
 SETTLED_PIXELS = 0.3
@@ -25,9 +28,10 @@ class Template:
         pixels = _sample(picture, pose)
         down, across = np.gradient(pixels.reshape(HEIGHT_PIXELS, WIDTH_PIXELS))
         gradient = (across + 1j * down).ravel()
-        swirl = gradient * _GRID.conj()
-        # Shift, zoom and turn, then gain and offset, so that a change of light is not taken for movement.
-        basis = np.stack([gradient.real, gradient.imag, swirl.real, swirl.imag, pixels, np.ones_like(pixels)])
+        swirl = (gradient * _GRID.conj()).imag
+        # Shift and turn, then gain and offset, so that a change of light is not taken for movement. Size is left to
+        # the mesh: it changes slowly, and so small a patch mistakes expressions for it.
+        basis = np.stack([gradient.real, gradient.imag, swirl, pixels, np.ones_like(pixels)])
         self._basis = basis
         self._inverse = np.linalg.pinv(basis @ basis.T, hermitian=True)
 
@@ -37,15 +41,15 @@ class Template:
             pixels = _sample(picture, pose)
             moments = self._basis @ pixels
             solution = self._inverse @ moments
-            right, down, zoom, turn, gain, _ = solution.tolist()
+            right, down, turn, gain, _ = solution.tolist()
             if gain < 0.2:
                 return None
-            shift, scaling = complex(right, down) / gain, complex(zoom, turn) / gain
-            if abs(scaling) > 0.3:
+            shift, turn = complex(right, down) / gain, turn / gain
+            if abs(turn) > 0.3:
                 return None
-            axis = pose.axis * (1 - scaling)
+            axis = pose.axis * cmath.rect(1, -turn)
             pose = Pose(pose.place(CENTRE - shift * STEP) - axis * CENTRE, axis)
-            if abs(shift) + abs(scaling) * WIDTH_PIXELS / 4 < SETTLED_PIXELS:
+            if abs(shift) + abs(turn) * WIDTH_PIXELS / 4 < SETTLED_PIXELS:
                 energy = pixels @ pixels
                 unexplained, variance = energy - solution @ moments, energy - moments[-1] ** 2 / len(pixels)
                 return pose if unexplained < LARGEST_MISMATCH * variance else None

@@ -48,7 +48,9 @@ class FaceTracker:
             if measured is None or measured.distance(followed) > 3 * WELL_CENTRED:
                 return self._find(picture)
             self._meshes += 1
-            self._anchor(picture, followed.towards(measured, max(1 / self._meshes, LEAST_MESH_SHARE)))
+            # A disagreement beyond the mesh's jitter is real, as when someone leans in.
+            surprise = min(measured.distance(followed) / WELL_CENTRED, 1) ** 2
+            self._anchor(picture, followed.towards(measured, max(1 / self._meshes, LEAST_MESH_SHARE, surprise)))
             shown = Pose((pose.origin - self._pose.origin) / self._pose.axis, pose.axis / self._pose.axis)
         self._shown = shown
         return pose

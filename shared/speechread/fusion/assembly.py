@@ -10,7 +10,10 @@ from speechread.transcript import Modality, Transcript, Utterance
 
 _MISSING: dict[Modality, str] = {"audio": "has no sound track", "visual": "has no picture"}
 _EMPTY: dict[Modality, str] = {"audio": "The sound track is silent", "visual": "No face was found"}
-_DEAD: dict[Modality, str] = {"audio": "The sound was silent", "visual": "The lips were hidden or frozen"}
+_DEAD: dict[Modality, str] = {
+    "audio": "The sound was silent, drowned or unlike the model's training",
+    "visual": "The lips were hidden, still or unlike the model's training",
+}
 _INSTEAD: dict[Modality, str] = {"audio": "only the lips were used", "visual": "only the sound was used"}
 
 
@@ -21,7 +24,7 @@ def transcript_of(events: Iterable[DecoderEvent], clip_name: str, model_name: st
     for event in events:
         if isinstance(event, Evidence):
             utterances.append(fuse(event, weight))
-            dead |= _MISSING.keys() - event.candidates[0].readings.keys()
+            dead |= _MISSING.keys() - (utterances[-1].modalities if weight is None else event.pause_log_scores)
         elif isinstance(event, Summary):
             reports = event.reports
     require_a_track(reports, clip_name)
@@ -39,12 +42,14 @@ def transcript_of(events: Iterable[DecoderEvent], clip_name: str, model_name: st
     )
 
 
-def require_a_track(reports: dict[Modality, TrackReport], clip_name: str) -> None:
+def require_a_track(reports: dict[Modality, TrackReport], clip_name: str, live: bool = False) -> None:
     if not any(report.exists for report in reports.values()):
         causes = " and ".join(_MISSING[name] for name in reports)
         raise SpeechreadError("missing_track", f'"{clip_name}" {causes}.', "file")
     if not any(report.seconds for report in reports.values()):
-        raise SpeechreadError("invalid_media", f'"{clip_name}" is empty, cut off or damaged: nothing decodes.', "file")
+        cause = "an MP4 that is not fragmented" if live else "empty"
+        message = f'Nothing in "{clip_name}" decodes: it is {cause}, cut off or damaged.'
+        raise SpeechreadError("invalid_media", message, "file")
 
 
 def track_warnings(reports: dict[Modality, TrackReport], dead: Sequence[Modality] = ()) -> list[str]:
@@ -55,7 +60,7 @@ def track_warnings(reports: dict[Modality, TrackReport], dead: Sequence[Modality
         elif report.coverage == 0:
             cause = _EMPTY[name]
         elif name in dead:
-            cause = f"{_DEAD[name]} during speech"
+            cause = f"{_DEAD[name]} for some speech"
         else:
             continue
         other_works = any(other.coverage > 0 for other_name, other in reports.items() if other_name != name)

@@ -191,11 +191,6 @@ class Clip:
             raise self._error("holds no sound or picture that can be decoded")
         if not self.live:
             self._check_length(min(self._header_end(), self.seconds_wanted))
-        if (video := self.track("video")) is not None:
-            width, height = video.codec_context.width, video.codec_context.height
-            if width * height > MAX_PICTURE_PIXELS:
-                limit = f"the limit is {MAX_PICTURE_PIXELS // 10**6} megapixels"
-                raise self._error(f"has pictures of {width}×{height}; {limit}", "too_large")
 
     def _check_length(self, seconds: float) -> None:
         if seconds > MAX_CLIP_SECONDS and self.seconds_wanted > MAX_CLIP_SECONDS:

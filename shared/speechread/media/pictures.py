@@ -12,6 +12,7 @@ from av.video.reformatter import VideoReformatter
 
 from speechread.arrays import Pixels
 from speechread.errors import SpeechreadError
+from speechread.limits import MAX_PICTURE_PIXELS
 from speechread.media.clip import Clip
 
 FORMATS_WITH_A_LUMA_PLANE = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
@@ -74,6 +75,10 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
     track = clip.track("video")
     if track is None:
         return
+    # FFmpeg has been told the limit, and reports no size for a picture that is past it.
+    if not 0 < track.codec_context.width * track.codec_context.height <= MAX_PICTURE_PIXELS:
+        cause = f"has pictures past the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels, or of a damaged size"
+        raise SpeechreadError("too_large", f'"{clip.name}" {cause}.', "file")
     pixel_aspect = float(track.sample_aspect_ratio or track.codec_context.sample_aspect_ratio or 1)
     if not 0.1 <= pixel_aspect <= 10:
         pixel_aspect = 1.0

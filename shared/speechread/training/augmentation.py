@@ -13,7 +13,7 @@ from speechread.errors import SpeechreadError
 from speechread.media.noise import coloured_noise, excerpt_of, mix
 from speechread.media.sound import load_sound
 
-SNR_RANGE_DB = (-5.0, 25.0)
+SNR_RANGE_DB = (-10.0, 25.0)
 BABBLE_TALKERS = 8
 SHIFT_SHARE = 0.025
 ZOOM = 0.04

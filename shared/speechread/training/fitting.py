@@ -70,8 +70,7 @@ def fit(
         segmentation = flat_start(words, sentences, list(map(loudness, features)), recipe.hmm)
         segmentation = trained(segmentation, features, cooling, "Aligning the sound")
         progress("Training on sound", 0, 1)
-        recordings = [example.samples for example in examples if example.samples is not None]
-        scorers["audio"] = train_sound(segmentation, features, recordings, noises, recipe, seed)
+        scorers["audio"] = train_sound(segmentation, examples, noises, recipe, seed)
         progress("Training on sound", 1, 1)
     else:
         features = projected(cosine_projection(recipe))

@@ -11,7 +11,7 @@ from speechread.model.model import Scorers
 from speechread.model.recipe import HmmRecipe
 from speechread.training.mixtures import estimate_mixtures
 
-SPOTTER_MIXTURES = 2
+SPOTTER_MIXTURES = 4
 
 
 def train_scorers(centred: Sequence[Features], labels: Sequence[Ints], state_count: int, recipe: HmmRecipe) -> Scorers:

@@ -13,6 +13,7 @@ from speechread.model.model import Scorers
 from speechread.model.recipe import Recipe
 from speechread.parallel import map_in_threads
 from speechread.training.augmentation import noisy
+from speechread.training.examples import Example
 from speechread.training.scorers import train_scorers
 from speechread.training.segmentation import Segmentation
 
@@ -27,23 +28,39 @@ def loudness(features: Features) -> Floats:
 
 
 def train_sound(
-    segmentation: Segmentation,
-    features: Sequence[Features],
-    recordings: Sequence[Floats],
-    noises: Sequence[Floats],
-    recipe: Recipe,
-    seed: int,
+    segmentation: Segmentation, examples: Sequence[Example], noises: Sequence[Floats], recipe: Recipe, seed: int
 ) -> Scorers:
     """Noisy copies borrow the alignment of the clean clip, which is better than any of their own."""
+    features = [example.sound for example in examples if example.sound is not None]
+    recordings = [example.samples for example in examples if example.samples is not None]
+    labels, centred = segmentation.labels, segmentation.centred(features)
+    biases = _word_biases(features, centred, [example.clip.speaker for example in examples])
 
     def noisy_copy(number: int) -> tuple[Features, Ints]:
-        index = number % len(recordings)
-        states = np.pad(segmentation.alignments[index].states, PADDING_FRAMES, constant_values=PAUSE)
-        padded = np.pad(recordings[index], PADDING_FRAMES * HOP_SAMPLES)
-        samples = noisy(padded, recordings, noises, np.random.default_rng([seed, 0, number]))
-        return without_mean(SoundFrontEnd().feed(samples, last=True), states != PAUSE), states
+        index, random = number % len(recordings), np.random.default_rng([seed, 0, number])
+        states = np.pad(labels[index], PADDING_FRAMES, constant_values=PAUSE)
+        samples = noisy(np.pad(recordings[index], PADDING_FRAMES * HOP_SAMPLES), recordings, noises, random)
+        copy = without_mean(SoundFrontEnd().feed(samples, last=True), states != PAUSE)
+        return Features(copy.values + np.float32(random.random()) * biases[index], copy.present), states
 
     copies = map_in_threads(noisy_copy, range(recipe.sound.noisy_copies * len(recordings)))
-    centred = segmentation.centred(features) + [copy for copy, _ in copies]
-    labels = segmentation.labels + [label for _, label in copies]
-    return train_scorers(centred, labels, segmentation.topology.state_count, recipe.hmm)
+    in_longer_speech = [Features(clip.values + bias, clip.present) for clip, bias in zip(centred, biases, strict=True)]
+    return train_scorers(
+        centred + in_longer_speech + [copy for copy, _ in copies],
+        2 * labels + [states for _, states in copies],
+        segmentation.topology.state_count,
+        recipe.hmm,
+    )
+
+
+def _word_biases(features: Sequence[Features], centred: Sequence[Features], speakers: Sequence[str]) -> Floats:
+    """(clips, dims): how far each clip's mean lies from its speaker's.
+
+    A short clip's mean holds its own vowels as well as the microphone. Copies with that part put back teach how its
+    words look inside a longer utterance, so that words which were recorded singly can be said in strings.
+    """
+    means = np.array([raw.values[0] - clip.values[0] for raw, clip in zip(features, centred, strict=True)])
+    groups = np.unique(speakers, return_inverse=True)[1]
+    for group in range(groups.max() + 1):
+        means[groups == group] -= means[groups == group].mean(axis=0)
+    return means

@@ -1,0 +1,79 @@
+"""Accuracy and cost on single clips, and the cost of training."""
+
+import statistics
+import subprocess
+import time
+from functools import partial
+
+import av
+import httpx
+from rapidfuzz.distance import Levenshtein
+
+import speechread
+from benchmarks.common import (
+    cpu_seconds,
+    deployment,
+    dev_clips,
+    megabytes,
+    milliseconds,
+    run_measured,
+    scratch_folder,
+    upload,
+    word_times,
+)
+from tests.support.media import ffmpeg
+from tests.support.servers import SPEECHREAD
+
+
+def decode_only(path):
+    with av.open(str(path)) as container:
+        container.streams.video[0].thread_count = 1
+        for _ in container.decode():
+            pass
+
+
+def cost(grid):
+    """CPU for a clip, by each interface."""
+    paths, recognizer = [clip.path for clip in dev_clips(grid)], speechread.load()
+    recognizer.transcribe(paths[0])
+    with scratch_folder() as folder:
+        large = [
+            ffmpeg("-i", path, "-vf", "scale=1350:1080,pad=1920:1080:285", folder / path.name) for path in paths[:5]
+        ]
+        actions = {"decoding alone": decode_only}
+        actions |= {name: partial(recognizer.transcribe, modality=name) for name in ("av", "audio", "visual")}
+        for size, clips in (("288p", paths), ("1080p", large)):
+            for name, action in actions.items():
+                times = [milliseconds(partial(action, clip), time.process_time) for clip in clips]
+                print(f"Python, {size}, {name}: {statistics.mean(times):.1f} ms CPU a clip")
+    for name, arguments in (("--help", ["--help"]), ("transcribe, one clip", ["transcribe", paths[0]])):
+        run = partial(subprocess.run, [SPEECHREAD, *arguments], capture_output=True, check=True)
+        print(f"speechread {name}: {min(milliseconds(run) for _ in range(3)):.0f} ms")
+
+
+def rest(grid):
+    """Accuracy, word times, CPU and memory through the single-process server."""
+    clips, times = dev_clips(grid), word_times(grid)
+    with deployment(with_redis=False) as server, httpx.Client() as http:
+        upload(http, server.url, clips[0].path.read_bytes())
+        for modality in ("audio", "visual", "av"):
+            before, errors, offsets = cpu_seconds(server), 0, []
+            for clip in clips:
+                utterances = upload(http, server.url, clip.path.read_bytes(), modality=modality).json()["utterances"]
+                words = [word for utterance in utterances for word in utterance["words"]]
+                errors += Levenshtein.distance([word["word"] for word in words], clip.words)
+                for word, (start, end) in zip(words, times[clip.path.stem], strict=False):
+                    offsets += [abs(word["start"] - start), abs(word["end"] - end)]
+            print(
+                f"REST, {modality}: word error rate {100 * errors / sum(len(clip.words) for clip in clips):.1f}%, "
+                f"boundaries off by {1000 * statistics.median(offsets):.0f} ms at the median, "
+                f"{1000 * (cpu_seconds(server) - before) / len(clips):.0f} ms CPU a clip, {megabytes(server):.0f} MB"
+            )
+
+
+def training(grid):
+    """Training with nothing cached."""
+    for name in ("train100.csv", "train.csv"):
+        with scratch_folder() as folder:
+            seconds, cores, peak, _ = run_measured("train", grid / name, "--out", folder / "model", "--no-cache")
+        print(f"Training on {name}: {seconds:.0f} s, {cores:.1f} cores busy, {peak:.0f} MB at most")

@@ -1,0 +1,15 @@
+# One image for the gateway and every worker. tests/deploy replays these steps, so keep to one line each.
+FROM python:3.12.11-slim-bookworm
+ENV PATH=/opt/speechread/bin:$PATH
+ENV NUMBA_CACHE_DIR=/var/cache/speechread
+WORKDIR /usr/src/speechread
+COPY pyproject.toml hatch_build.py constraints.txt README.md LICENSE NOTICE ./
+COPY shared shared
+COPY services services
+RUN python -m venv /opt/speechread
+RUN pip install --quiet --no-cache-dir --constraint constraints.txt .
+RUN mkdir -p -m 1777 /models /var/cache/speechread
+USER 10001:10001
+# Compiles the search now, so that a new decoder is ready in a second.
+RUN python -c "from speechread.hmm.warm_up import warm_up; warm_up()"
+CMD ["speechread", "--help"]

@@ -1,0 +1,118 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from speechread.errors import SpeechreadError
+from tests.support.media import ffmpeg, remuxed, wav
+
+BOTH, SOUND, LIPS = ["audio", "visual"], ["audio"], ["visual"]
+
+
+@pytest.mark.parametrize(
+    ("modality", "used", "tolerance"), [("av", BOTH, 0.06), ("audio", SOUND, 0.06), ("visual", LIPS, 0.12)]
+)
+def test_words_slots_and_times(recognizer, clip, modality, used, tolerance):
+    transcript = recognizer.transcribe(clip.path, modality=modality)
+    (utterance,) = transcript.utterances
+    assert (transcript.text, transcript.modalities, transcript.warnings) == (clip.text, used, [])
+    assert utterance.slots == {"action": "lift", "colour": "blue", "digit": "2"}
+    assert (
+        np.median(np.abs(np.array([(word.start, word.end) for word in utterance.words]) - clip.word_spans)) < tolerance
+    )
+    assert len({alternative.text for alternative in utterance.alternatives}) >= 5
+
+
+def test_paths_bytes_and_open_files_are_alike(recognizer, clip):
+    assert (
+        recognizer.transcribe(str(clip.path))
+        == recognizer.transcribe(clip.content)
+        == recognizer.transcribe(io.BytesIO(clip.content))
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("fps15.mp4", "-vf fps=15"),
+        ("fps60.mov", "-vf framerate=60"),
+        ("variable.mkv", "-vf select='mod(n,7)' -fps_mode vfr"),
+        ("ten-bit.mkv", "-pix_fmt yuv420p10le"),
+        ("rgb.avi", "-c:v rawvideo -pix_fmt bgr24 -c:a pcm_s16le"),
+        ("browser.webm", "-c:v libvpx -b:v 1M -deadline realtime -c:a libopus -live 1"),
+        ("far.mp4", "-vf pad=1280:720:900:60:gray"),
+        ("tilted-mirrored.mp4", "-vf hflip,rotate=0.25:c=gray"),
+        ("late.mp4", "-vf tpad=start_duration=3:start_mode=clone -af adelay=3000:all=1"),
+        ("right-channel.mp4", "-af pan=stereo|c1=c0,volume=-20dB -ar 44100"),
+    ],
+)
+def test_other_cameras_give_the_same_words(tmp_path, recognizer, clip, name, options):
+    path = ffmpeg("-i", clip.path, *options.split(), tmp_path / name)
+    transcript = recognizer.transcribe(path)
+    assert (transcript.text, transcript.warnings) == (clip.text, [])
+    assert [utterance.text for utterance in recognizer.transcribe(path, modality="visual").utterances] == [clip.text]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "used", "warning"),
+    [
+        ("a.mp4", "-an", LIPS, "no sound track"),
+        ("a.mp4", "-af volume=0", LIPS, "silent"),
+        ("a.flac", "-vn", SOUND, "no picture"),
+        ("a.mp3", "-map 0:a -map 0:v -vf trim=end_frame=1 -c:v mjpeg -disposition:v attached_pic", SOUND, "no picture"),
+        ("a.mp4", "-vf drawbox=c=gray:t=fill", SOUND, "No face"),
+        ("a.mp4", "-vf trim=end_frame=1,loop=50:1", SOUND, "lips were hidden"),
+        ("a.mp4", "-vf drawbox=70:138:84:50:white:t=fill", SOUND, "only the sound"),
+    ],
+)
+def test_a_missing_or_dead_track_falls_back_and_says_so(tmp_path, recognizer, clip, name, options, used, warning):
+    transcript = recognizer.transcribe(ffmpeg("-i", clip.path, *options.split(), tmp_path / name))
+    assert (transcript.text, transcript.modalities) == (clip.text, used)
+    assert warning in transcript.warnings[0]
+
+
+def test_face_coverage_counts_the_frames_with_a_face(tmp_path, recognizer, clip):
+    transcript = recognizer.transcribe(
+        ffmpeg("-i", clip.path, "-vf", "drawbox=c=gray:t=fill:enable='lt(t,0.8)'", tmp_path / "a.mp4")
+    )
+    assert transcript.text == clip.text
+    assert transcript.face_coverage == pytest.approx(1 - 0.8 / transcript.duration, abs=0.1)
+
+
+@pytest.mark.parametrize("level", [0, 1e-3, 0.2])
+def test_silence_and_steady_noise_give_no_words(recognizer, level):
+    assert recognizer.transcribe(wav(np.random.default_rng(0).normal(0, level, 48000))).text == ""
+
+
+def test_a_cut_off_file_gives_what_could_be_read_and_a_warning(recognizer, clip):
+    content = remuxed(clip.path, "matroska", repeats=4, options={})
+    transcript = recognizer.transcribe(content[: len(content) * 51 // 100])
+    assert transcript.text == f"{clip.text} {clip.text}"
+    assert any("cut off" in warning for warning in transcript.warnings)
+    assert recognizer.transcribe(content).warnings == []
+
+
+def test_bad_input_is_named_with_its_cause(tmp_path, recognizer, clip):
+    files = {
+        "is empty": b"",
+        "cut off": clip.content[:5000],
+        "not a video": b"Dear diary" * 99,
+        "later piece": remuxed(clip.path, "matroska")[4000:],
+    }
+    for cause, content in files.items():
+        (tmp_path / "bad.mp4").write_bytes(content)
+        with pytest.raises(SpeechreadError, match=f"bad.mp4.*{cause}"):
+            recognizer.transcribe(tmp_path / "bad.mp4")
+    with pytest.raises(SpeechreadError, match="has no picture"):
+        recognizer.transcribe(wav(np.zeros(999)), modality="visual")
+    with pytest.raises(SpeechreadError, match='not trained on: "purple"'):
+        recognizer.transcribe(clip.path, grammar="go purple")
+
+
+def test_recognition_imports_neither_training_nor_the_server(clip, model_path):
+    program = f"import sys, speechread; speechread.load({str(model_path)!r}).transcribe({str(clip.path)!r}); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "speechread.recognizer" in modules
+    assert not {"speechread.training", "speechread_server", "fastapi", "redis", "torch"} & set(modules)

@@ -1,0 +1,100 @@
+"""The bundled model, and a newly trained one, on real recordings."""
+
+import csv
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from rapidfuzz.distance import Levenshtein
+
+import speechread
+from speechread.corpus.grid import write_manifests
+from speechread.corpus.manifest import read_manifest
+from speechread.media.sound import load_sound
+from tests.conftest import ROOT
+from tests.support.media import STREAM_FORMATS, cut, remuxed, wav
+from tests.support.servers import SPEECHREAD, server_in_threads
+
+
+@pytest.fixture(scope="module")
+def dev(data):
+    return read_manifest(data / "grid-s1" / "dev.csv")
+
+
+def rates(manifest, model="grid-demo", **options):
+    return {
+        result.modality: result.word_error_rate for result in speechread.evaluate(manifest, model, **options).results
+    }
+
+
+def test_training_reaches_the_stated_accuracy(data, tmp_path):
+    grid = data / "grid-s1"
+    speechread.train(grid / "train.csv", tmp_path / "model", grammar=ROOT / "docs" / "grid.jsgf")
+    clean = rates(grid / "dev.csv", tmp_path / "model")
+    noisy = rates(grid / "dev.csv", tmp_path / "model", noise="white", snr=[0], audio_weight=0.7)
+    assert clean["visual"] <= 9 and clean["audio"] <= 1.5 and clean["av"] <= 1.5
+    assert noisy["av"] < min(noisy["audio"], noisy["visual"])
+
+
+def test_the_command_line_rest_and_streams_agree_and_time_the_words(data, dev):
+    command = [SPEECHREAD, "transcribe", *(clip.path for clip in dev), "--format", "json"]
+    printed = list(map(json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines()))
+    with server_in_threads() as server, speechread.Client(server.url) as client:
+        assert [
+            server.post("/v1/transcriptions", files={"file": clip.path.read_bytes()}).json() for clip in dev
+        ] == printed
+        for number, clip in enumerate(dev):
+            content = remuxed(clip.path, list(STREAM_FORMATS)[number % 3])
+            events = client.stream(cut(content, np.random.default_rng(number).integers(10**6, size=number)))
+            assert [event for event in events if isinstance(event, speechread.Utterance)] == client.transcribe(
+                content
+            ).utterances
+
+    with (data / "grid-s1" / "word-times.csv").open() as file:
+        times = list(csv.DictReader(file))
+    expected = [
+        (float(row["start"]), float(row["end"])) for clip in dev for row in times if row["clip"] == clip.path.stem
+    ]
+    found = [
+        (word["start"], word["end"])
+        for result in printed
+        for utterance in result["utterances"]
+        for word in utterance["words"]
+    ]
+    assert np.median(np.abs(np.array(found) - expected)) <= 0.04
+    assert sum(result["text"] == " ".join(clip.words) for result, clip in zip(printed, dev, strict=True)) >= 92
+
+
+def test_the_corpus_as_distributed(data, tmp_path):
+    write_manifests(data / "grid-s1" / "as-distributed", tmp_path)
+    assert len(read_manifest(tmp_path / "all.csv")) == 5
+    assert rates(tmp_path / "all.csv", modality="av")["av"] < 5
+
+
+def test_other_people_s_faces_are_tracked(data):
+    recognizer = speechread.load()
+    for clip in read_manifest(data / "grid-others" / "all.csv"):
+        assert recognizer.transcribe(clip.path, modality="visual").face_coverage > 0.95, clip.path
+
+
+def test_digit_strings_of_unknown_length(data, tmp_path):
+    speechread.train(data / "digits" / "train.csv", tmp_path / "digits")
+    recognizer, random = speechread.load(tmp_path / "digits"), np.random.default_rng(0)
+    grammar = f"public <digits> = ({' | '.join(recognizer.model.topology.words)})+;"
+    clips = read_manifest(data / "digits" / "dev.csv")
+    errors = total = 0
+    for number, speaker in enumerate(sorted({clip.speaker for clip in clips}) * 8):
+        said = random.choice([clip for clip in clips if clip.speaker == speaker], random.integers(2, 8))
+        # Editors and noise gates leave digital silence between words; rooms leave faint noise.
+        gaps = (random.normal(0, number % 2 * 1e-3, random.integers(4000)) for _ in said)
+        sound = np.concatenate(
+            [part for clip, gap in zip(said, gaps, strict=True) for part in (load_sound(clip.path), gap)]
+        )
+        heard = [
+            word.word
+            for utterance in recognizer.transcribe(wav(sound), grammar=grammar).utterances
+            for word in utterance.words
+        ]
+        errors, total = errors + Levenshtein.distance(heard, [clip.words[0] for clip in said]), total + len(said)
+    assert errors / total < 0.06

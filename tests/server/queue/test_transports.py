@@ -1,0 +1,119 @@
+"""What both transports promise."""
+
+import io
+import threading
+import uuid
+
+import msgspec
+import numpy as np
+import pytest
+
+from speechread.blocks import Features
+from speechread.errors import SpeechreadError
+from speechread.options import Options
+from speechread_server.queue.local import LocalTransport
+from speechread_server.queue.messages import Failure, Job, decode_message, encode
+from speechread_server.queue.redis_streams import RedisTransport
+from speechread_server.queue.transport import CHUNK_BYTES, Capacity, JobEndedError, backlog_limit
+from tests.support.servers import eventually
+
+ROOM = Capacity(jobs=2, bytes=3 * CHUNK_BYTES, sessions=1)
+
+
+@pytest.fixture
+def transport(transport_settings):
+    return RedisTransport(transport_settings["redis"], 600) if transport_settings else LocalTransport()
+
+
+def submit(transport, content=b"media", **changes):
+    job = Job(uuid.uuid4().hex, "clip", "model", "1", Options(), ["audio"], "detached", len(content), 60, 60)
+    job = msgspec.structs.replace(job, **changes)
+    transport.submit(job, None if job.live else io.BytesIO(content), ROOM)
+    return job
+
+
+def test_each_needed_stage_gets_the_job_once(transport):
+    job = submit(transport, content := bytes(range(256)) * 5000)
+    claims = [transport.claim(role, "short", 0.05, 9) for role in ("audio", "decoder", "audio", "tracker")]
+    assert [claim and claim.job for claim in claims] == [job, job, None, None]
+    assert transport.chunk(job, 0) + transport.chunk(job, 1) == content
+    assert transport.health()["audio"].queue_depth == 1
+    transport.release(claims[0], {"jobs": 1})
+    assert (transport.health()["audio"].queue_depth, transport.health()["audio"].counters) == (0, {"jobs": 1})
+
+
+def test_repeated_numbers_are_dropped(transport):
+    job = submit(transport)
+    for number, payload in [(1, b"a"), (2, b"b"), (1, b"x"), (2, b"y"), (3, b"c")]:
+        transport.append(job, "sound", number, payload)
+    assert transport.read(job, "sound", 0, 0.01) == [b"a", b"b", b"c"]
+    assert transport.read(job, "sound", 3, 0.01) == []
+
+
+def test_ending_keeps_the_results_and_nothing_else(transport):
+    job = submit(transport)
+    transport.append(job, "sound", 1, b"features")
+    transport.append(job, "results", 1, b"words")
+
+    assert transport.end(job, None) and not transport.end(job, Failure("cancelled", "late"))
+
+    assert transport.read(job, "results", 0, 0.01) == transport.read(job, "results", 0, 0.01) == [b"words"]
+    assert (transport.status(job.id).ended, transport.status(job.id).failure) == (True, None)
+    for use in (
+        lambda: transport.chunk(job, 0),
+        lambda: transport.read(job, "sound", 0, 9),
+        lambda: transport.append(job, "sound", 2, b""),
+    ):
+        with pytest.raises(JobEndedError):
+            use()
+    transport.forget(job)
+    assert transport.status(job.id) is None
+
+
+def test_room_is_limited_and_given_back(transport):
+    first = submit(transport, bytes(2 * CHUNK_BYTES))
+    with pytest.raises(SpeechreadError, match="bytes"):
+        submit(transport, bytes(2 * CHUNK_BYTES))
+    submit(transport)
+    with pytest.raises(SpeechreadError, match="clips"):
+        submit(transport)
+    submit(transport, b"", kind="live")
+    with pytest.raises(SpeechreadError, match="sessions"):
+        submit(transport, b"", kind="live")
+    transport.end(first, None)
+    assert transport.status(submit(transport, bytes(2 * CHUNK_BYTES)).id)
+
+
+def test_a_deadline_fails_the_job_and_then_its_result_expires(transport):
+    job = submit(transport, timeout_seconds=0.1, result_seconds=1)
+
+    def status():
+        transport.heartbeat("decoder", "worker", [])
+        return transport.status(job.id)
+
+    assert eventually(lambda: status().failure).code == "deadline_exceeded"
+    with pytest.raises(JobEndedError):
+        transport.chunk(job, 0)
+    eventually(lambda: status() is None)
+
+
+def test_a_stream_s_writer_waits_for_its_reader(transport):
+    job = submit(transport, b"", kind="live")
+    limit = backlog_limit(job, "audio-input")
+    writer = threading.Thread(
+        target=lambda: [transport.append(job, "audio-input", n + 1, b"%d" % n) for n in range(3 * limit)]
+    )
+    writer.start()
+    writer.join(0.3)
+    assert writer.is_alive()
+    received = []
+    while len(received) < 3 * limit:
+        received += (blocks := transport.read(job, "audio-input", len(received), 1))
+        assert len(blocks) <= limit
+    assert received == [b"%d" % n for n in range(3 * limit)]
+
+
+def test_arrays_travel_exactly():
+    sent = Features(np.random.default_rng(0).normal(size=(5, 6)).astype(np.float32)[:, ::2], np.arange(5) > 1)
+    received = decode_message(encode(sent))
+    assert received.values.tobytes() == sent.values.tobytes() and received.present.tolist() == sent.present.tolist()
