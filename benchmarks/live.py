@@ -71,7 +71,10 @@ def streams(grid):
                     previous = max((when for when, m in heard if m["type"] == "final" and when < final), default=0)
                     first_partials.append(
                         1000
-                        * (next(when for when, m in heard if when > max(previous, start) and m.get("text")) - start)
+                        * (
+                            next(when for when, m in heard if when > max(previous, start - 0.1) and m.get("text"))
+                            - start
+                        )
                     )
                     finals.append(1000 * (final - end))
             after_end = [

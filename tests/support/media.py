@@ -1,6 +1,7 @@
 """Saving clips again in other forms."""
 
 import io
+import itertools
 import shutil
 import subprocess
 import wave
@@ -53,7 +54,7 @@ def wav(samples, rate=16000):
 
 def cut(sequence, points):
     edges = [0, *sorted(point % (len(sequence) + 1) for point in points), len(sequence)]
-    return [sequence[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+    return [sequence[start:end] for start, end in itertools.pairwise(edges)]
 
 
 def corrupted(content, seed):

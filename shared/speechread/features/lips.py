@@ -17,7 +17,7 @@ class CropStacker:
 
     def __init__(self, recipe: Recipe) -> None:
         self._side = recipe.lips.side
-        self._context = Context(recipe.lips.stack // 2, (recipe.lips.stack - 1) // 2)
+        self._context = Context(recipe.lips.stack - 1 - recipe.lips.ahead, recipe.lips.ahead)
 
     def stack(self, mouths: Mouths, last: bool) -> tuple[Floats, Flags]:
         """-> (frames now complete, stack·side²), and whether each saw a face throughout."""

@@ -34,6 +34,7 @@ class MouthRecipe(Section, frozen=True):
 class LipRecipe(Section, frozen=True):
     side: Annotated[int, Meta(ge=2, le=32)]
     stack: Annotated[int, Meta(ge=1, le=9)]
+    ahead: Annotated[int, Meta(ge=0, le=8)]
     dimensions: Annotated[int, Meta(ge=1, le=128)]
     delta_half_width: Annotated[int, Meta(ge=1, le=10)]
     pause_prior: Share
@@ -63,6 +64,8 @@ class Recipe(Section, frozen=True):
     hmm: HmmRecipe
 
     def __post_init__(self) -> None:
+        if self.lips.ahead >= self.lips.stack:
+            raise ValueError(f"lips.ahead ({self.lips.ahead}) must be less than lips.stack ({self.lips.stack})")
         if self.mouth.side % self.lips.side:
             raise ValueError(f"mouth.side ({self.mouth.side}) must be a multiple of lips.side ({self.lips.side})")
 

@@ -37,12 +37,14 @@ def movement(features: Features) -> Floats:
 
 
 def cosine_projection(recipe: Recipe) -> Floats:
-    """The middle crop's slowest cosine patterns that are the same left and right. It needs no labels."""
+    """The current crop's slowest cosine patterns that are the same left and right. It needs no labels."""
     side, stack = recipe.lips.side, recipe.lips.stack
     waves = np.cos(np.pi / side * np.outer(np.arange(side), np.arange(side) + 0.5))
     orders = sorted(((down, across) for down in range(side) for across in range(0, side, 2)), key=sum)[1:13]
     projection = np.zeros((stack, side * side, len(orders)), np.float32)
-    projection[stack // 2] = np.column_stack([np.outer(waves[down], waves[across]).ravel() for down, across in orders])
+    projection[stack - 1 - recipe.lips.ahead] = np.column_stack(
+        [np.outer(waves[down], waves[across]).ravel() for down, across in orders]
+    )
     return projection.reshape(-1, len(orders)) / side
 
 
