@@ -21,6 +21,8 @@ CONTAINER_OPTIONS = {
     "fpsprobesize": "0",
 }
 DECODER_OPTIONS = {"max_pixels": str(MAX_PICTURE_PIXELS), "threads": "1"}
+# Before version 19, which needs Python 3.12, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 # Bytes that are no container are refused after this many, not after FFmpeg's megabyte.
 LIVE_OPTIONS = {"formatprobesize": "16384"}
 # A live track that lags the other by this much has stalled. MP4 lays each fragment's tracks one after the other.
@@ -79,7 +81,7 @@ class Clip:
         try:
             options = CONTAINER_OPTIONS | (LIVE_OPTIONS if self.live else {})
             self._container = av.open(
-                _Unnamed(file), "r", container_options=options, options=DECODER_OPTIONS, metadata_errors="ignore"
+                _Unnamed(file), "r", container_options=options, options=DECODER_OPTIONS, **_ANY_METADATA
             )
         except (av.FFmpegError, OSError):
             raise self._error(
