@@ -12,7 +12,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 WHEEL = "mediapipe==0.10.21"
-OFFLINE_FOLDER_VARIABLE = "SPEECHREAD_FACE_NETWORKS"
+OFFLINE_FOLDER_VARIABLE = "SPEECHREAD_BUILD_FILES"
 SHA256 = {
     "face_detection_short_range.tflite": "bbff11cebd1eb27a1e004cae0b0e63ec8c551cbf34a4451148b4908b8db3eca8",
     "face_landmark.tflite": "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",

@@ -24,6 +24,8 @@ app.add_typer(corpus.app, name="corpus")
 def main() -> None:
     # Set before NumPy loads, so that it does not start threads that would never be used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Words in any script must survive a pipe, whatever the locale.
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app()
     except SpeechreadError as error:

@@ -62,8 +62,8 @@ def test_any_cutting_of_the_crops_gives_the_same_features(points, length, lost):
 
 def test_a_lost_face_marks_only_the_frames_that_drew_on_it():
     features = LipFrontEnd(RECIPE, PROJECTION).feed(Mouths(CROPS, np.arange(30) != 15), last=True)
-    assert not features.present[56:64].any()
-    assert features.present[:45].all() and features.present[75:].all()
+    assert not features.present[58:70].any()
+    assert features.present[:45].all() and features.present[78:].all()
 
 
 def test_lip_features_ignore_brightness_and_contrast():

@@ -48,7 +48,7 @@ def test_sound_keeps_its_place_on_the_clock(tmp_path, clip):
 def test_tags_in_an_old_encoding_do_no_harm(tmp_path, clip):
     tagged = ffmpeg("-i", clip.path, "-vn", "-metadata", "title=cafX", tmp_path / "tagged.wav")
     tagged.write_bytes(tagged.read_bytes().replace(b"cafX", b"caf\xe9", 1))
-    assert len(load_sound(tagged)) == len(load_sound(clip.path))
+    np.testing.assert_allclose(load_sound(tagged)[:16000], load_sound(clip.path)[:16000], atol=1e-4)
 
 
 def test_an_excerpt_starts_at_zero(tmp_path):
