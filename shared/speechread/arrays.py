@@ -1,5 +1,6 @@
 """Names for array types. Docstrings give the shapes."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,5 +10,6 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Pixels: TypeAlias = NDArray[np.uint8]
+Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 # Points in a picture are complex numbers, x + iy, so that a similarity transform is one product and one sum.
 Points: TypeAlias = NDArray[np.complexfloating[Any, Any]]

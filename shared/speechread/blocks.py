@@ -1,25 +1,27 @@
 """What the stages hand to each other. A track is a run of consecutive blocks from time 0, then one report."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from speechread.arrays import Flags, Floats, Pixels
+from speechread.arrays import Flags, Floats
 
 FRAME_RATE_HZ = 100
 
 
 class Mouths(msgspec.Struct, frozen=True, tag=True):
-    """Mouth crops at the recipe's frame rate: (frames, side, side), and whether each shows a tracked face."""
+    """A view of the mouth for each frame at the recipe's rate, and whether it shows a tracked face."""
 
-    crops: Pixels
+    views: NDArray[Any]
+    """Crops, (frames, side, side) of bytes; or an appearance model's parameters, (frames, modes)."""
     found: Flags
 
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:
-        return cls(np.concatenate([b.crops for b in blocks]), np.concatenate([b.found for b in blocks]))
+        return cls(np.concatenate([b.views for b in blocks]), np.concatenate([b.found for b in blocks]))
 
 
 class Features(msgspec.Struct, frozen=True, tag=True):
@@ -33,6 +35,11 @@ class Features(msgspec.Struct, frozen=True, tag=True):
 
     def __getitem__(self, frames: slice) -> "Features":
         return Features(self.values[frames], self.present[frames])
+
+    def fitted(self, frames: int) -> "Features":
+        """Cut, or padded with absent frames, to this length."""
+        missing = Features.absent(max(frames - len(self), 0), self.values.shape[1])
+        return Features.join([self[:frames], missing])
 
     @classmethod
     def absent(cls, frames: int, dims: int) -> Self:

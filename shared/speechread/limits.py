@@ -1,6 +1,7 @@
 """Sizes past which input is refused. docs/api.md lists them."""
 
 MAX_CLIP_SECONDS = 2 * 3600
+MAX_ALIGNED_SECONDS = 120
 MAX_PICTURE_PIXELS = 8192 * 4352
 MAX_GRAMMAR_CHARACTERS = 1_000_000
 MAX_GRAMMAR_ARCS = 100_000

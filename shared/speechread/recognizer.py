@@ -3,17 +3,23 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import tee
 from pathlib import Path
 from typing import IO, TypeAlias
 
+from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.decoding.decoder import Decoder
 from speechread.decoding.events import DecoderEvent, Evidence, Guess, Mark, Track
+from speechread.decoding.forced import force
 from speechread.decoding.tracks import decode_tracks
+from speechread.errors import SpeechreadError
 from speechread.fusion.assembly import require_a_track, transcript_of
 from speechread.fusion.integration import fuse
+from speechread.hmm.graph import require_known_words
+from speechread.language.words import split_words
+from speechread.limits import MAX_ALIGNED_SECONDS
 from speechread.live import STREAM_NAME, live_track
 from speechread.media.clip import Clip, open_file
 from speechread.model.model import ModalityChoice, Model
@@ -23,7 +29,7 @@ from speechread.parallel import one_native_thread
 from speechread.progress import Progress, no_progress
 from speechread.text_files import read_text
 from speechread.tracks import lip_track, mouth_track, sound_track
-from speechread.transcript import Modality, Partial, Transcript, Utterance
+from speechread.transcript import Aligned, Modality, Partial, Transcript, Utterance
 
 ClipSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes]
 GrammarSource: TypeAlias = str | Path | None
@@ -46,20 +52,34 @@ class Recognizer:
     ) -> Transcript:
         """`clip` is a path, the bytes of a file, or an open binary file. `grammar` is its text, or a Path."""
         options = self.options(modality, grammar, audio_weight)
-        source = Path(clip) if isinstance(clip, str | os.PathLike) else clip if isinstance(clip, bytes) else clip.read()
-        name = str(source if isinstance(source, Path) else getattr(clip, "name", "clip"))
-        with ExitStack() as stack:
-
-            def opened() -> Clip:
-                file = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(open_file(source))
-                return stack.enter_context(Clip(file, name))
-
-            stack.enter_context(one_native_thread())
-            clips = {track: opened() for track in self.model.modalities(modality)}
-            total = max(clip.stated_seconds for clip in clips.values())
+        with self._opened(clip, modality) as clips:
+            first = next(iter(clips.values()))
             tracks = {track: self.track(track, clip) for track, clip in clips.items()}
-            events = self.decode(tracks, options, lambda step, done, _: progress(step, done, total))
-            return transcript_of(events, name, self.model.name, audio_weight)
+            events = self.decode(tracks, options, lambda step, done, _: progress(step, done, first.stated_seconds))
+            return transcript_of(events, first.name, self.model.name, audio_weight)
+
+    def align(self, clip: ClipSource, text: str, *, modality: ModalityChoice = "av") -> Aligned:
+        """Finds when each word of `text` is said."""
+        self.options(modality, None, None)
+        if not (words := split_words(text)):
+            raise SpeechreadError("invalid_request", "The text has no words.", "text")
+        require_known_words(dict.fromkeys(words), self.model.topology_for(words).word_numbers, "The text")
+        with self._opened(clip, modality) as clips:
+            name, tracks = next(iter(clips.values())).name, {}
+            for track, media in clips.items():
+                blocks = []
+                for block in (item for item in self.track(track, media) if isinstance(item, Features)):
+                    blocks.append(block)
+                    if sum(map(len, blocks)) > MAX_ALIGNED_SECONDS * FRAME_RATE_HZ:
+                        raise SpeechreadError(
+                            "too_large", f'"{name}" is over {MAX_ALIGNED_SECONDS} s, too long to align.'
+                        )
+                if blocks:
+                    tracks[track] = Features.join(blocks)
+            forced = force(self.model, tracks, words) if tracks else None
+        if forced is None:
+            raise SpeechreadError("invalid_media", f'"{name}" has too little sound or face for these words.', "file")
+        return Aligned(self.model.name, len(forced.log_scores) / FRAME_RATE_HZ, forced.words(), forced.phones())
 
     def stream(
         self,
@@ -98,12 +118,25 @@ class Recognizer:
     def track(self, modality: Modality, clip: Clip) -> Track:
         if modality == "audio":
             return sound_track(clip)
-        return lip_track(mouth_track(clip, self.model.recipe.mouth, self.model.mouth_only), self.model.lip_front_end())
+        return lip_track(mouth_track(clip, self.model.mouth_source), self.model.lip_front_end())
 
     def decode(
         self, tracks: dict[Modality, Track], options: Options, progress: Progress = no_progress
     ) -> Iterator[DecoderEvent]:
         return decode_tracks(Decoder(self.model, options.grammar), self.model, tracks, progress)
+
+    @contextmanager
+    def _opened(self, clip: ClipSource, modality: ModalityChoice) -> Iterator[dict[Modality, Clip]]:
+        """The clip opened once for each track, as the services open it."""
+        source = Path(clip) if isinstance(clip, str | os.PathLike) else clip if isinstance(clip, bytes) else clip.read()
+        name = str(source if isinstance(source, Path) else getattr(clip, "name", "clip"))
+        with one_native_thread(), ExitStack() as stack:
+
+            def opened() -> Clip:
+                file = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(open_file(source))
+                return stack.enter_context(Clip(file, name))
+
+            yield {track: opened() for track in self.model.modalities(modality)}
 
 
 def load(name_or_path: str | os.PathLike[str] = DEFAULT_MODEL, models: Path | None = None) -> Recognizer:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths, TrackReport, run_stage
 from speechread.decoding.events import Mark, Track
-from speechread.face.mouths import MouthCropper
+from speechread.face.mouths import MouthWatcher
+from speechread.face.viewers import MouthSource
 from speechread.features.lips import LipFrontEnd
 from speechread.features.mfcc import SoundFrontEnd
 from speechread.media.clip import Clip
 from speechread.media.pictures import read_pictures
 from speechread.media.sound import read_sound
-from speechread.model.recipe import MouthRecipe
 
 # Large blocks cost less to handle; small ones keep a live stream prompt.
 FILE_BLOCK_SECONDS = 1.6
@@ -32,16 +32,16 @@ def sound_track(clip: Clip) -> Iterator[Features | TrackReport]:
     yield TrackReport(exists, frames / FRAME_RATE_HZ, audible / max(frames, 1), tuple(clip.warnings))
 
 
-def mouth_track(clip: Clip, recipe: MouthRecipe, mouth_only: bool) -> Iterator[Mouths | TrackReport]:
-    cropper = MouthCropper(recipe, mouth_only)
-    block_frames = max(1, round(_block_seconds(clip) * recipe.frame_rate))
+def mouth_track(clip: Clip, source: MouthSource) -> Iterator[Mouths | TrackReport]:
+    watcher = MouthWatcher(source)
+    block_frames = max(1, round(_block_seconds(clip) * source.recipe.mouth.frame_rate))
     for seconds, picture in read_pictures(clip):
-        cropper.feed(seconds, picture)
-        if cropper.waiting >= block_frames:
-            yield from cropper.take()
-    cropper.finish()
-    yield from cropper.take()
-    yield TrackReport(clip.track("video") is not None, cropper.seconds, cropper.coverage, tuple(clip.warnings))
+        watcher.feed(seconds, picture)
+        if watcher.waiting >= block_frames:
+            yield from watcher.take()
+    watcher.finish()
+    yield from watcher.take()
+    yield TrackReport(clip.track("video") is not None, watcher.seconds, watcher.coverage, tuple(clip.warnings))
 
 
 def lip_track(mouths: Iterable[Mouths | Mark | TrackReport], front_end: LipFrontEnd) -> Track:

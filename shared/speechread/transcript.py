@@ -59,3 +59,20 @@ class Transcript:
     face_coverage: float
     warnings: list[str]
     utterances: list[Utterance]
+
+
+@dataclass(frozen=True)
+class Interval:
+    label: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """When each word of a known text is said. `phones` is empty for a model of whole words."""
+
+    model: str
+    duration: float
+    words: list[Interval]
+    phones: list[Interval]

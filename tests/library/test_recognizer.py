@@ -107,7 +107,7 @@ def test_bad_input_is_named_with_its_cause(tmp_path, recognizer, clip):
             recognizer.transcribe(tmp_path / "bad.mp4")
     with pytest.raises(SpeechreadError, match="has no picture"):
         recognizer.transcribe(wav(np.zeros(999)), modality="visual")
-    with pytest.raises(SpeechreadError, match='not trained on: "purple"'):
+    with pytest.raises(SpeechreadError, match='cannot form: "purple"'):
         recognizer.transcribe(clip.path, grammar="go purple")
 
 

@@ -13,6 +13,7 @@ from speechread.progress import Progress
 
 Modality = Literal["av", "audio", "visual"]
 GrammarOption = Annotated[Path | None, typer.Option(metavar="FILE", help="JSGF, or one phrase a line.")]
+ModelOption = Annotated[str, typer.Option(metavar="NAME|PATH")]
 ModelsOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The folder in which model names are looked up.")
 ]

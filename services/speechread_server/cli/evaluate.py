@@ -9,6 +9,7 @@ from speechread_server.cli.console import (
     GrammarOption,
     ManifestArgument,
     Modality,
+    ModelOption,
     ModelsOption,
     WeightOption,
     complain,
@@ -26,7 +27,7 @@ NAMES = {"audio": "sound", "visual": "lips", "av": "both"}
 def evaluate(
     context: typer.Context,
     manifest: ManifestArgument,
-    model: Annotated[str, typer.Option(metavar="NAME|PATH")] = "grid-demo",
+    model: ModelOption = "grid-demo",
     modality: Annotated[Modality | None, typer.Option(help="By default, each and both.")] = None,
     grammar: GrammarOption = None,
     audio_weight: WeightOption = None,

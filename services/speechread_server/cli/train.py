@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from speechread_server.cli.console import GrammarOption, ManifestArgument, Modality, complain, showing_progress
+from speechread_server.cli.console import GrammarOption, ManifestArgument, Modality, complain, remark, showing_progress
 
 
 def train(
@@ -16,6 +16,9 @@ def train(
     modality: Annotated[Modality | None, typer.Option(help="By default, the tracks that the clips have.")] = None,
     mouth_only: Annotated[bool, typer.Option("--mouth-only", help="The clips show a mouth, not a face.")] = False,
     noise: Annotated[Path | None, typer.Option(metavar="DIR", help="Recordings of noise to train with.")] = None,
+    lexicon: Annotated[Path | None, typer.Option(metavar="FILE", help="Pronunciations, if not English.")] = None,
+    visemes: Annotated[Path | None, typer.Option(metavar="FILE", help="Which phones look alike.")] = None,
+    landmarks: Annotated[Path | None, typer.Option(metavar="DIR", help="Images with .pts files, for an AAM.")] = None,
     measure_on: Annotated[
         Path | None, typer.Option(metavar="MANIFEST", help="Other clips, whose error rates the model records.")
     ] = None,
@@ -35,19 +38,23 @@ def train(
             modality=modality,
             mouth_only=mouth_only,
             noise=noise,
+            lexicon=lexicon,
+            visemes=visemes,
+            landmarks=landmarks,
             measure_on=measure_on,
             seed=seed,
             cache=cache,
             progress=progress,
         )
     model = trained.model
+    words = len(model.topology.word_numbers)
     tracks = " and ".join(TRACK_NOUNS[name] for name in model.modalities("av"))
-    print(
-        f"Wrote {out}: {len(model.topology.words)} words, learnt from the {tracks} of {model.provenance.clips} clips."
-    )
+    print(f"Wrote {out}: {words} words, learnt from the {tracks} of {model.provenance.clips} clips.")
     print(f"Grammar: {trained.grammar_choice}.")
     for name, rate in model.provenance.word_error_rates.items():
         print(f"Word error rate on {model.provenance.measured_on}, {name}: {rate:.1f}%")
+    for warning in trained.warnings:
+        remark(f"Warning: {warning}")
     for problem in trained.skipped:
         complain(f"left out: {problem}")
     if trained.skipped:

@@ -6,4 +6,4 @@ from speechread_server.queue.channel import Channel
 
 
 def serve(channel: Channel, model: Model) -> None:
-    channel.relay_track("tracker-input", lambda clip: mouth_track(clip, model.recipe.mouth, model.mouth_only), "mouths")
+    channel.relay_track("tracker-input", lambda clip: mouth_track(clip, model.mouth_source), "mouths")

@@ -12,9 +12,8 @@ from speechread.features.dynamics import without_mean
 from speechread.hmm.alignment import align
 from speechread.hmm.graph import Graph
 from speechread.hmm.nbest import Hypothesis, n_best
-from speechread.hmm.topology import PAUSE, Chains
-from speechread.language.grammar import Grammar
-from speechread.model.model import Model
+from speechread.hmm.topology import PAUSE, Chains, Topology
+from speechread.model.model import Language, Model
 from speechread.transcript import Modality
 
 # Two separate lists often miss the sentence that fusion would pick, so mixed scores are searched too.
@@ -27,7 +26,7 @@ NO_SIGNAL_PAUSE_BONUS = 3.0
 
 
 def gather_evidence(
-    model: Model, grammar: Grammar, graph: Graph, frames: Mapping[Modality, Features], speech: Flags, first_frame: int
+    model: Model, language: Language, frames: Mapping[Modality, Features], speech: Flags, first_frame: int
 ) -> Evidence | None:
     """`speech` marks the frames that the first pass took for words. None if no track is alive or no sentence fits."""
     alive = {name: track for name, track in frames.items() if track.present[speech].mean() >= LEAST_PRESENCE}
@@ -37,11 +36,12 @@ def gather_evidence(
     scores = {name: model.scorers[name].final.log_scores(without_mean(track, speech)) for name, track in alive.items()}
     for matrix in scores.values():
         matrix[no_signal, PAUSE] += NO_SIGNAL_PAUSE_BONUS
-    chains = model.topology.chains
+    grammar, graph, topology = language
+    chains = topology.chains
     ceilings = {name: matrix.max(axis=1) for name, matrix in scores.items()}
     candidates = []
-    for hypothesis in _hypotheses(graph, chains, scores):
-        words = [model.topology.words[word] for word in hypothesis.words]
+    for hypothesis in _hypotheses(graph, topology, scores):
+        words = [topology.words[word] for word in hypothesis.words]
         readings = {name: _read(chains, hypothesis, scores[name], ceilings[name], first_frame) for name in scores}
         candidates.append(Candidate(words, grammar.slots(words), readings))
     if not candidates:
@@ -51,12 +51,13 @@ def gather_evidence(
     return Evidence(first_frame / FRAME_RATE_HZ, (first_frame + len(speech)) / FRAME_RATE_HZ, candidates, pauses, snr)
 
 
-def _hypotheses(graph: Graph, chains: Chains, scores: Mapping[Modality, Floats]) -> list[Hypothesis]:
+def _hypotheses(graph: Graph, topology: Topology, scores: Mapping[Modality, Floats]) -> list[Hypothesis]:
+    chains = topology.chains
     if len(scores) == 1:
         return n_best(graph, chains, next(iter(scores.values())), CANDIDATES_FROM_ONE_TRACK)
     difference = scores["audio"] - scores["visual"]
     found = {
-        hypothesis.words: hypothesis
+        tuple(topology.words[entry] for entry in hypothesis.words): hypothesis
         for weight, count in CANDIDATES_BY_AUDIO_WEIGHT.items()
         for hypothesis in n_best(graph, chains, scores["visual"] + weight * difference, count)
     }

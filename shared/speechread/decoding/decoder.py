@@ -37,7 +37,7 @@ class Decoder:
         self, model: Model, grammar: str | None = None, partials: bool = False, push_to_talk: bool = False
     ) -> None:
         self._model = model
-        self._grammar, self._graph = model.language(grammar)
+        self._language = self._next_language = model.language(grammar)
         self._partials = partials
         self._push_to_talk = push_to_talk
         self._reliability = RunningReliability()
@@ -46,7 +46,6 @@ class Decoder:
         self._held_from = self._now = self._floor = 0
         """`_floor` is the first frame that no earlier utterance has claimed."""
         self._spotter = None if push_to_talk else self._new_spotter()
-        self._next_language = self._grammar, self._graph
         self._partial_text = ""
         self._answered = False
 
@@ -73,7 +72,9 @@ class Decoder:
         return round((mark.seconds or 0) * FRAME_RATE_HZ) - self._now
 
     def _new_spotter(self) -> Spotter:
-        return Spotter(self._graph, self._model.topology.chains, self._now, ends_at_pauses=not self._push_to_talk)
+        return Spotter(
+            self._language.graph, self._language.topology.chains, self._now, ends_at_pauses=not self._push_to_talk
+        )
 
     def _apply(self, mark: Mark) -> Iterator[Evidence]:
         if mark.kind == "grammar":
@@ -89,8 +90,8 @@ class Decoder:
             self._spotter = self._new_spotter()
 
     def _switch_language(self) -> None:
-        if self._next_language[1] is not self._graph:
-            self._grammar, self._graph = self._next_language
+        if self._next_language is not self._language:
+            self._language = self._next_language
             self._spotter = self._spotter and self._new_spotter()
 
     def _close(self) -> Iterator[Evidence]:
@@ -141,14 +142,14 @@ class Decoder:
         for start, end in spotted.word_spans - first:
             speech[start:end] = True
         self._floor = int(spotted.word_spans[-1, 1])
-        if evidence := gather_evidence(self._model, self._grammar, self._graph, frames, speech, first):
+        if evidence := gather_evidence(self._model, self._language, frames, speech, first):
             self._answered, self._partial_text = True, ""
             yield evidence
 
     def _partial(self) -> Iterator[Guess]:
         if self._partials:
             words = self._spotter.words_so_far() if self._spotter else []
-            text = " ".join(self._model.topology.words[word] for word in words)
+            text = " ".join(self._language.topology.words[word] for word in words)
             if text != self._partial_text:
                 self._partial_text = text
                 yield Guess(text)

@@ -24,6 +24,8 @@ PAUSE_WHEN_UNFINISHED_FRAMES = 150
 IDLE_FRAMES = 500
 # It starts this far back, in case speech was just beginning.
 REWIND_FRAMES = 100
+# This much of the first word's cost is charged at the sentence's end. No total changes, but partials start sooner.
+DEFERRED_SHARE = 0.85
 MAX_FRAMES = MAX_UTTERANCE_SECONDS * FRAME_RATE_HZ
 
 
@@ -38,7 +40,12 @@ class Spotted(NamedTuple):
 
 class Spotter:
     def __init__(self, graph: Graph, chains: Chains, first_frame: int = 0, ends_at_pauses: bool = True) -> None:
-        self._graph, self._chains = graph, chains
+        is_first = graph.source == 0
+        deferred = -DEFERRED_SHARE * graph.log_weight[is_first].max()
+        self._graph = graph._replace(
+            log_weight=graph.log_weight + deferred * is_first, final_log_weight=graph.final_log_weight - deferred
+        )
+        self._chains = chains
         is_open = np.diff(graph.first_arc) > 0
         when_final = np.where(is_open, PAUSE_WHEN_OPEN_FRAMES, PAUSE_WHEN_COMPLETE_FRAMES)
         self._ending_pause = np.where(graph.final_log_weight > -np.inf, when_final, PAUSE_WHEN_UNFINISHED_FRAMES)

@@ -34,10 +34,7 @@ def decode_tracks(
             waiting[name] = Features.join([waiting[name], item])
         lengths = [len(track) for name, track in waiting.items() if name not in reports]
         if ready := min(lengths) if lengths else max(map(len, waiting.values())):
-            for name, track in waiting.items():
-                if len(track) < ready:
-                    waiting[name] = Features.join([track, Features.absent(ready - len(track), dims[name])])
-            yield from decoder.feed({name: track[:ready] for name, track in waiting.items()})
+            yield from decoder.feed({name: track.fitted(ready) for name, track in waiting.items()})
             waiting = {name: track[ready:] for name, track in waiting.items()}
             frames_done += ready
             progress("Recognising", frames_done / FRAME_RATE_HZ, 0)

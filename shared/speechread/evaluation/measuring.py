@@ -166,11 +166,15 @@ def _recognise(task: _Task, clip: LabelledClip) -> tuple[list[tuple[list[str], b
 def _noisy_track(samples: Floats, clip: LabelledClip, noise: Noise, snr_db: float) -> Items:
     if not len(samples):
         return [TrackReport(exists=False)]
+    features = noisy_sound(samples, clip, noise, snr_db)
+    return [features, TrackReport(True, len(features) / FRAME_RATE_HZ, float(features.present.any()))]
+
+
+def noisy_sound(samples: Floats, clip: LabelledClip, noise: Noise, snr_db: float) -> Features:
     # Seeded by the clip's name, so that its noise does not depend on its place in the manifest.
     random = np.random.default_rng(zlib.crc32(os.fsencode(clip.path.stem)))
     if noise.recording is None:
         added: Floats = random.standard_normal(len(samples))
     else:
         added = excerpt_of(noise.recording, len(samples), random)
-    features = SoundFrontEnd().feed(mix(samples, added, snr_db), last=True)
-    return [features, TrackReport(True, len(features) / FRAME_RATE_HZ, float(features.present.any()))]
+    return SoundFrontEnd().feed(mix(samples, added, snr_db), last=True)

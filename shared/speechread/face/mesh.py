@@ -17,6 +17,15 @@ RIGHT_EYE = [263, 362, 359, 446, 382]
 EYE_CORNERS = (33, 263)
 NOSE_BASE = [2, 97, 326, 98, 327, 164]
 UPPER_LIP = [0, 37, 267, 39, 269, 13, 82, 312]
+# The mesh's nearest to each of the usual 68: jaw, brows, nose, eyes, outer lip and inner lip.
+USUAL_68 = [
+    *(127, 234, 93, 132, 58, 136, 150, 176, 152, 400, 379, 365, 288, 361, 323, 454, 356),
+    *(70, 63, 105, 66, 107, 336, 296, 334, 293, 300),
+    *(168, 197, 5, 4, 75, 97, 2, 326, 305),
+    *(33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380),
+    *(61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181),
+    *(78, 82, 13, 312, 308, 317, 14, 87),
+]
 
 _network = Network("face_landmark.tflite", lowest_input=0.0)
 
@@ -30,6 +39,11 @@ def landmarks(picture: Picture, guess: Pose) -> Points | None:
     x, y, _ = coordinates.astype(np.float64).reshape(-1, 3).T - SIDE_PIXELS / 2
     points: Points = centre + step * (x + 1j * y)
     return points
+
+
+def usual_landmarks(picture: Picture, guess: Pose) -> Points | None:
+    points = landmarks(picture, guess)
+    return None if points is None else points[USUAL_68]
 
 
 def measure(picture: Picture, guess: Pose) -> Pose | None:

@@ -1,16 +1,16 @@
-"""The tracker stage: pictures at any times -> mouth crops at the recipe's frame rate."""
+"""The tracker stage: pictures at any times -> mouth views at the recipe's frame rate."""
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from speechread.arrays import Pixels
 from speechread.blocks import Mouths
-from speechread.face.tracker import FaceTracker
+from speechread.face.viewers import MouthSource
 from speechread.media.pictures import Picture
-from speechread.model.recipe import MouthRecipe
 
 # Pictures further apart than this have missed too much speech to interpolate between.
 LONGEST_GAP_SECONDS = 0.3
@@ -19,18 +19,18 @@ SAME_TIME_SECONDS = 1.5e-3
 LARGEST_BLOCK_FRAMES = 250
 
 
-class MouthCropper:
-    """Fed pictures one by one. Crops collect until they are taken."""
+class MouthWatcher:
+    """Fed pictures one by one. Views collect until they are taken."""
 
-    def __init__(self, recipe: MouthRecipe, mouth_only: bool) -> None:
-        self._recipe = recipe
-        self._tracker = None if mouth_only else FaceTracker()
-        self._blank = np.zeros((recipe.side, recipe.side), np.uint8)
-        self._previous: Pixels | None = None
+    def __init__(self, source: MouthSource) -> None:
+        self._recipe = source.recipe.mouth
+        self._view = source.viewer()
+        self._blank = np.zeros(source.recipe.view_shape, np.float32 if source.aam else np.uint8)
+        self._previous: NDArray[Any] | None = None
         self._previous_seconds = -math.inf
-        self._ready: list[Pixels | None] = []
+        self._ready: list[NDArray[Any] | None] = []
         self._made = self._found = 0
-        self._picture_seconds = 1 / recipe.frame_rate
+        self._picture_seconds = 1 / self._recipe.frame_rate
 
     @property
     def waiting(self) -> int:
@@ -49,18 +49,18 @@ class MouthCropper:
         # Fast cameras give more pictures than the model reads.
         if gap < 0.45 / self._recipe.frame_rate:
             return
-        crop = self._crop(seconds, picture) if picture else None
+        view = self._view(seconds, picture) if picture else None
         while self.seconds <= seconds + SAME_TIME_SECONDS:
             early = seconds - self.seconds
             if early <= SAME_TIME_SECONDS:
-                self._add(crop)
-            elif crop is not None and self._previous is not None and gap <= LONGEST_GAP_SECONDS:
-                self._add(cv2.addWeighted(self._previous, early / gap, crop, 1 - early / gap, 0))  # type: ignore[arg-type]
+                self._add(view)
+            elif view is not None and self._previous is not None and gap <= LONGEST_GAP_SECONDS:
+                self._add(cv2.addWeighted(self._previous, early / gap, view, 1 - early / gap, 0).reshape(view.shape))
             else:
-                self._add(crop if early < 1 / self._recipe.frame_rate else None)
+                self._add(view if early < 1 / self._recipe.frame_rate else None)
         if gap <= LONGEST_GAP_SECONDS:
             self._picture_seconds = gap
-        self._previous, self._previous_seconds = crop, seconds
+        self._previous, self._previous_seconds = view, seconds
 
     def finish(self) -> None:
         """Lets the last picture last as long as the one before it."""
@@ -70,21 +70,11 @@ class MouthCropper:
     def take(self) -> Iterator[Mouths]:
         ready, self._ready = self._ready, []
         for first in range(0, len(ready), LARGEST_BLOCK_FRAMES):
-            crops = ready[first : first + LARGEST_BLOCK_FRAMES]
-            found = np.array([crop is not None for crop in crops])
-            yield Mouths(np.stack([self._blank if crop is None else crop for crop in crops]), found)
+            views = ready[first : first + LARGEST_BLOCK_FRAMES]
+            found = np.array([view is not None for view in views])
+            yield Mouths(np.stack([self._blank if view is None else view for view in views]), found)
 
-    def _add(self, crop: Pixels | None) -> None:
-        self._ready.append(crop)
+    def _add(self, view: NDArray[Any] | None) -> None:
+        self._ready.append(view)
         self._made += 1
-        self._found += crop is not None
-
-    def _crop(self, seconds: float, picture: Picture) -> Pixels | None:
-        side = self._recipe.side
-        if self._tracker is None:
-            return picture.patch(0, picture.size.real / side, side, side, picture.size.imag / picture.size.real)
-        pose = self._tracker.locate(seconds, picture)
-        if pose is None:
-            return None
-        centre, step = pose.place(1j * self._recipe.drop), pose.axis * self._recipe.width / side
-        return picture.patch(centre, step, side, side, self._recipe.height / self._recipe.width)
+        self._found += view is not None

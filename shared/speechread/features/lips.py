@@ -1,55 +1,64 @@
-"""The lip front end: stacked mouth crops, projected, interpolated to 100 Hz, with Δ and ΔΔ."""
+"""The lip features: stacked mouth views, reduced by the recipe's front end, interpolated to 100 Hz, with Δ and ΔΔ."""
 
 import numpy as np
 
-from speechread.arrays import Flags, Floats
+from speechread.arrays import Arrays, Flags, Floats
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
 from speechread.features.context import Context
 from speechread.features.dynamics import Dynamics
+from speechread.features.methods import lip_method
 from speechread.model.recipe import Recipe
 
 # In grey levels. It keeps a blank crop's noise from being stretched into a pattern.
 CONTRAST_FLOOR = 1.0
+# Rows give the weights of 1, t, t² and t³; columns, the frames around. The cubic is Catmull and Rom's local spline.
+INTERPOLATORS = {
+    "linear": np.array([[1, 0], [-1, 1]]),
+    "cubic": np.array([[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]]) / 2,
+}
 
 
-class CropStacker:
-    """Crops -> one vector a frame: its neighbouring crops, shrunk and freed of brightness and contrast."""
+class ViewStacker:
+    """Views -> one vector a frame, holding its neighbours too. Crops are shrunk and their contrast levelled."""
 
     def __init__(self, recipe: Recipe) -> None:
         self._side = recipe.lips.side
         self._context = Context(recipe.lips.stack - 1 - recipe.lips.ahead, recipe.lips.ahead)
 
     def stack(self, mouths: Mouths, last: bool) -> tuple[Floats, Flags]:
-        """-> (frames now complete, stack·side²), and whether each saw a face throughout."""
-        frames, crop_side, _ = mouths.crops.shape
+        """-> (frames now complete, the recipe's vector_dims), and whether each saw a face throughout."""
+        rows = self._pixels(mouths) if mouths.views.ndim == 3 else mouths.views.astype(np.float64)
+        windows = self._context.windows(np.column_stack([rows, mouths.found]), last)
+        vectors = windows[:, :, :-1].reshape(len(windows), windows.shape[1] * rows.shape[1])
+        return vectors, windows[:, :, -1].all(axis=1)  # type: ignore[return-value]
+
+    def _pixels(self, mouths: Mouths) -> Floats:
+        frames, crop_side, _ = mouths.views.shape
         averager = np.eye(self._side).repeat(crop_side // self._side, axis=1) * self._side / crop_side
-        pixels = (averager @ mouths.crops @ averager.T).reshape(frames, self._side**2)
+        pixels: Floats = (averager @ mouths.views @ averager.T).reshape(frames, self._side**2)
         pixels -= pixels.mean(axis=1, keepdims=True)
         pixels /= np.sqrt(np.mean(pixels**2, axis=1, keepdims=True) + CONTRAST_FLOOR**2)
-        windows = self._context.windows(np.column_stack([pixels, mouths.found]), last)
-        vectors = windows[:, :, :-1].reshape(len(windows), windows.shape[1] * self._side**2)
-        return vectors, windows[:, :, -1].all(axis=1)  # type: ignore[return-value]
+        return pixels
 
 
 class LipFrontEnd:
-    """Mouth crops -> features, through a trained projection of shape (stack·side², dimensions)."""
+    """Mouth views -> features, through the arrays that the recipe's front end has learnt."""
 
-    def __init__(self, recipe: Recipe, projection: Floats) -> None:
-        self._projection = projection.astype(np.float64)
-        self._crop_side = recipe.mouth.side
-        self._stacker = CropStacker(recipe)
-        self._pairs = Context(0, 1)
+    def __init__(self, recipe: Recipe, arrays: Arrays) -> None:
+        self._recipe, self._arrays = recipe, arrays
+        self._method = lip_method(recipe.lips.front_end)
+        self._stacker = ViewStacker(recipe)
+        basis = INTERPOLATORS[recipe.lips.interpolation]
+        self._neighbours = Context(len(basis) // 2 - 1, len(basis) // 2)
         steps = FRAME_RATE_HZ // recipe.mouth.frame_rate
-        later_share = (np.arange(steps) + 0.5) / steps
-        self._interpolator = np.column_stack([1 - later_share, later_share])
+        self._interpolator = np.vander((np.arange(steps) + 0.5) / steps, len(basis), increasing=True) @ basis
         self._dynamics = Dynamics(recipe.lips.delta_half_width)
 
     def feed(self, mouths: Mouths, last: bool = False) -> Features:
         vectors, found = self._stacker.stack(mouths, last)
-        pairs = self._pairs.windows(np.column_stack([vectors @ self._projection, found]), last)
-        rows = (self._interpolator @ pairs).reshape(-1, pairs.shape[2])
-        return self._dynamics.append(rows[:, :-1], rows[:, -1] > 0.999, last)
+        windows = self._neighbours.windows(np.column_stack([self._method.apply(vectors, self._arrays), found]), last)
+        rows = (self._interpolator @ windows).reshape(-1, windows.shape[2])
+        return self._dynamics.append(rows[:, :-1], np.abs(rows[:, -1] - 1) < 1e-6, last)
 
     def finish(self) -> Features:
-        nothing = Mouths(np.zeros((0, self._crop_side, self._crop_side), np.uint8), np.zeros(0, np.bool_))
-        return self.feed(nothing, last=True)
+        return self.feed(Mouths(np.zeros((0, *self._recipe.view_shape)), np.zeros(0, np.bool_)), last=True)

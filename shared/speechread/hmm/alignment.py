@@ -7,7 +7,9 @@ import numpy as np
 
 from speechread.arrays import Floats, Ints
 from speechread.hmm.compiled import compiled
-from speechread.hmm.topology import PAUSE, Chains
+from speechread.hmm.graph import sentence_graph
+from speechread.hmm.nbest import n_best
+from speechread.hmm.topology import PAUSE, Chains, Topology
 
 
 class Alignment(NamedTuple):
@@ -26,6 +28,15 @@ def align(chains: Chains, words: Sequence[int], log_scores: Floats, seed: int | 
     log_scores = np.ascontiguousarray(log_scores, np.float32)
     alignment = Alignment(*_align(chains, np.array(words, np.int64), log_scores, -1 if seed is None else seed))
     return alignment if alignment.log_score > -np.inf else None
+
+
+def pronounced(topology: Topology, words: Sequence[str], log_scores: Floats) -> Sequence[int]:
+    """Each word's entry: the pronunciation that fits the scores best, where there is a choice."""
+    choices = [topology.word_numbers[word] for word in words]
+    if any(len(entries) > 1 for entries in choices):
+        for best in n_best(sentence_graph(words, topology), topology.chains, log_scores, 1):
+            return best.words
+    return [entries[0] for entries in choices]
 
 
 @compiled

@@ -42,6 +42,16 @@ class Mixtures:
         means, variances = self.means.astype(np.float64), self.variances.astype(np.float64)
         return density_coefficients(self.weights, means, variances).astype(np.float32)
 
+    def components_of(self, states: Ints) -> Ints:
+        sizes = self.sizes[states]
+        components: Ints = np.arange(sizes.sum()) + np.repeat(self.offsets[states] - (np.cumsum(sizes) - sizes), sizes)
+        return components
+
+    def take(self, states: Ints) -> "Mixtures":
+        """A new list of states, each a copy of one of these. That is how states are tied."""
+        chosen = self.components_of(states)
+        return Mixtures(self.sizes[states], self.weights[chosen], self.means[chosen], self.variances[chosen])
+
     def log_scores(self, features: Features, states: Ints | None = None) -> Floats:
         """Log likelihoods, (frames, states). Absent frames score 0 in every state.
 
@@ -50,8 +60,7 @@ class Mixtures:
         coefficients, offsets = self._coefficients, self.offsets
         if states is not None:
             offsets = np.concatenate([[0], np.cumsum(self.sizes[states])])
-            shifts = np.repeat(self.offsets[states] - offsets[:-1], self.sizes[states])
-            coefficients = coefficients[np.arange(offsets[-1]) + shifts]
+            coefficients = coefficients[self.components_of(states)]
         scores = np.zeros((len(features), len(self.sizes)), np.float32)
         terms = quadratic_terms(features.values)
         for first in range(0, len(terms), RUN_FRAMES):

@@ -6,7 +6,7 @@ grows sentences backwards, and so meets them in order of score.
 
 import heapq
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ class _Ending(NamedTuple):
 
     node: int
     words: tuple[int, ...]
+    labels: tuple[int, ...]
     grammar_log_weight: float
     log_scores: Floats
     """(frames + 1,): the best score of the rest of the frames, for each number of frames consumed."""
@@ -44,17 +45,13 @@ def n_best(
     log_scores = np.ascontiguousarray(log_scores, np.float32)
     forward = Viterbi(graph, chains, max_active_arcs)
     forward.feed(log_scores)
-    found: dict[tuple[int, ...], Hypothesis] = {}
-    for hypothesis in _in_order(forward, log_scores, n):
-        found.setdefault(hypothesis.words, hypothesis)
-        if len(found) == n:
-            break
+    found = list(islice(_in_order(forward, log_scores, n), n))
     log_score, last = forward.best_ending()
     if not found and last != NONE:
         arcs = forward.word_ends.arc[forward.history(last)]
         weight = graph.log_weight[arcs].sum() + graph.final_log_weight[graph.target[arcs[-1]]]
         return [Hypothesis(tuple(graph.word[arcs].tolist()), log_score, float(weight))]
-    return sorted(found.values(), key=lambda hypothesis: -hypothesis.log_score)
+    return sorted(found, key=lambda hypothesis: -hypothesis.log_score)
 
 
 def _in_order(forward: Viterbi, log_scores: Floats, n: int) -> Iterator[Hypothesis]:
@@ -71,7 +68,7 @@ def _in_order(forward: Viterbi, log_scores: Floats, n: int) -> Iterator[Hypothes
             heapq.heappush(frontier, (-round(score, 6), next(newest_first), arc, ending))
 
     pauses = log_scores[::-1, PAUSE].astype(np.float64) + chains.log_stay[PAUSE]
-    offer_words_before(_Ending(NONE, (), 0.0, np.append(pauses.cumsum()[::-1], 0.0)), graph.final_log_weight)
+    offer_words_before(_Ending(NONE, (), (), 0.0, np.append(pauses.cumsum()[::-1], 0.0)), graph.final_log_weight)
     only_node = np.full(len(graph.final_log_weight), -np.inf)
     seen: set[tuple[int, tuple[int, ...]]] = set()
     while frontier and len(seen) < MAX_EXPANSIONS:
@@ -80,13 +77,13 @@ def _in_order(forward: Viterbi, log_scores: Floats, n: int) -> Iterator[Hypothes
             yield Hypothesis(ending.words, float(ending.log_scores[0]), ending.grammar_log_weight)
             continue
         node, word = int(graph.source[arc]), int(graph.word[arc])
-        words = (word, *ending.words)
-        if (node, words) in seen:
+        words, labels = (word, *ending.words), (int(graph.label[arc]), *ending.labels)
+        if (node, labels) in seen:
             continue
-        seen.add((node, words))
+        seen.add((node, labels))
         weight = float(graph.log_weight[arc] + (0.0 if ending.words else graph.final_log_weight[graph.target[arc]]))
         scores = _with_word_before(chains, word, weight, log_scores, ending.log_scores)
-        longer = _Ending(node, words, ending.grammar_log_weight + weight, scores)
+        longer = _Ending(node, words, labels, ending.grammar_log_weight + weight, scores)
         if node == 0:
             heapq.heappush(frontier, (-round(float(scores[0]), 6), next(newest_first), NONE, longer))
         else:

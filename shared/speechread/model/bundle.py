@@ -1,7 +1,6 @@
 """The model file: safetensors arrays, one of which holds a JSON description. Loading runs no code."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,18 +11,21 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from speechread.aam.tracker import FaceAndLips
+from speechread.arrays import Arrays
 from speechread.atomic_files import write_atomically
+from speechread.blocks import Mouths
 from speechread.errors import SpeechreadError
+from speechread.features.lips import LipFrontEnd
 from speechread.features.mfcc import SOUND_DIMS
 from speechread.hmm.gaussians import Mixtures
-from speechread.hmm.topology import Topology
+from speechread.hmm.topology import Entry, Topology
 from speechread.limits import MAX_MODEL_BYTES
 from speechread.model.model import Model, Provenance, Scorers
 from speechread.model.recipe import Recipe
 from speechread.transcript import Modality
 
 FORMAT_VERSION = 1
-Arrays = Mapping[str, NDArray[Any]]
 
 
 class _Versioned(msgspec.Struct):
@@ -34,7 +36,9 @@ class _Description(_Versioned):
     recipe: Recipe
     grammar: str
     mouth_only: bool
-    words: list[str]
+    units: Annotated[list[str], msgspec.Meta(min_length=1)]
+    entries: list[Entry] | None
+    lexicon: dict[str, list[Annotated[list[str], msgspec.Meta(min_length=1)]]] | None
     state_counts: list[Annotated[int, msgspec.Meta(ge=1)]]
     modalities: Annotated[list[Modality], msgspec.Meta(min_length=1)]
     provenance: Provenance
@@ -63,7 +67,9 @@ def encode_model(model: Model) -> bytes:
         model.recipe,
         model.grammar,
         model.mouth_only,
-        list(topology.words),
+        list(topology.units),
+        None if topology.spelled is None else list(topology.spelled),
+        None if model.lexicon is None else dict(model.lexicon),
         list(topology.state_counts),
         sorted(model.scorers),
         model.provenance,
@@ -72,8 +78,8 @@ def encode_model(model: Model) -> bytes:
         "description": np.frombuffer(msgspec.json.encode(description), np.uint8),
         "stay_probabilities": topology.stay_probabilities,
     }
-    if model.lip_projection is not None:
-        arrays["lip_projection"] = model.lip_projection
+    for prefix, group in (("lips", model.lip_arrays), ("aam", model.aam.arrays() if model.aam else {})):
+        arrays |= {f"{prefix}.{name}": array for name, array in group.items()}
     for modality, scorers in model.scorers.items():
         for role in fields(scorers):
             for part in fields(Mixtures):
@@ -93,7 +99,7 @@ def decode_model(content: bytes, name: str) -> Model:
         if digest != _digest(arrays):
             raise ValueError("its checksum is wrong")
         return _assemble(arrays, name, digest.hex()[:16])
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
         message = f'"{name}" is not a speechread model, or is damaged ({error}).'
         raise SpeechreadError("invalid_model", message, "model") from None
 
@@ -110,15 +116,25 @@ def _assemble(arrays: Arrays, name: str, version: str) -> Model:
     """Checks every shape and range, because the compiled loops trust their indices."""
     about = msgspec.json.decode(arrays["description"].tobytes(), type=_Description)
     states = 1 + sum(about.state_counts)
-    if not len(about.words) == len(set(about.words)) == len(about.state_counts):
-        raise ValueError("its words and their states do not match")
-    topology = Topology(about.words, about.state_counts, _checked(arrays, "stay_probabilities", (states,), 0, 1))
-    dims = {"audio": SOUND_DIMS}
-    projection = None
+    if not len(about.units) == len(set(about.units)) == len(about.state_counts):
+        raise ValueError("its units and their states do not match")
+    if not all(
+        entry.units and 0 <= min(entry.units) <= max(entry.units) < len(about.units) for entry in about.entries or ()
+    ):
+        raise ValueError("its words have unknown phones")
+    stay = _checked(arrays, "stay_probabilities", (states,), 0, 1)
+    topology = Topology(about.units, about.state_counts, stay, about.entries)
+    recipe, lip_arrays = about.recipe, _group(arrays, "lips.")
+    dims = {"audio": SOUND_DIMS, "visual": 3 * recipe.lips.dimensions}
+    aam = None
     if "visual" in about.modalities:
-        lips = about.recipe.lips
-        projection = _checked(arrays, "lip_projection", (lips.stack * lips.side**2, lips.dimensions), -1e6, 1e6)
-        dims["visual"] = 3 * lips.dimensions
+        view = Mouths(np.ones((1, *recipe.view_shape)), np.ones(1, np.bool_))
+        if LipFrontEnd(recipe, lip_arrays).feed(view, last=True).values.shape[1] != dims["visual"]:
+            raise ValueError("its lip front end gives the wrong number of features")
+        if recipe.mouth.region != "crop":
+            aam = FaceAndLips.from_arrays(_group(arrays, "aam."))
+            if (len(aam.face.shape_modes), len(aam.lips.shape_modes)) != (recipe.aam.face_modes, recipe.aam.lip_modes):
+                raise ValueError("its appearance models do not match its recipe")
 
     def mixtures(prefix: str, dims: int) -> Mixtures:
         sizes = _checked(arrays, f"{prefix}.sizes", (states,), 0, 1e4, np.int64)
@@ -136,9 +152,15 @@ def _assemble(arrays: Arrays, name: str, version: str) -> Model:
         )
         for modality in about.modalities
     }
-    return Model(
-        about.recipe, about.grammar, about.mouth_only, topology, scorers, projection, about.provenance, name, version
-    )
+    parts = topology, scorers, lip_arrays, about.provenance, aam, about.lexicon
+    return Model(recipe, about.grammar, about.mouth_only, *parts, name, version)
+
+
+def _group(arrays: Arrays, prefix: str) -> Arrays:
+    group = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+    if not all(np.isfinite(array).all() for array in group.values()):
+        raise ValueError(f"{prefix}* are not all numbers")
+    return group
 
 
 def _checked(

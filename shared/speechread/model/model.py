@@ -1,21 +1,24 @@
 """A trained model, in memory."""
 
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 from cachetools import LRUCache, cached
 
-from speechread.arrays import Floats
+from speechread.aam.tracker import FaceAndLips
+from speechread.arrays import Arrays, Floats
 from speechread.blocks import Features
 from speechread.errors import SpeechreadError
+from speechread.face.viewers import MouthSource
 from speechread.features.lips import LipFrontEnd
 from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.graph import Graph, build_graph
-from speechread.hmm.topology import Topology
+from speechread.hmm.topology import Entry, Topology
 from speechread.language.grammar import Grammar, compile_grammar
+from speechread.language.lexicon import Lexicon, pronunciations
 from speechread.model.recipe import Recipe
 from speechread.transcript import Modality
 
@@ -38,6 +41,14 @@ class Scorers:
     """On all the features, once the utterance's mean has been subtracted."""
 
 
+class Language(NamedTuple):
+    """A grammar, ready to be searched with one model."""
+
+    grammar: Grammar
+    graph: Graph
+    topology: Topology
+
+
 class Provenance(msgspec.Struct, frozen=True):
     """What a model was trained on, and how it measured."""
 
@@ -57,8 +68,12 @@ class Model:
     mouth_only: bool
     topology: Topology
     scorers: Mapping[Modality, Scorers]
-    lip_projection: Floats | None
+    lip_arrays: Arrays
+    """What the lip front end has learnt."""
     provenance: Provenance
+    aam: FaceAndLips | None = None
+    lexicon: Lexicon | None = None
+    """The user's own, for a model of phones. None means English."""
     name: str = "unsaved"
     version: str = ""
     """A digest of the stored bundle."""
@@ -73,21 +88,43 @@ class Model:
         return [choice]
 
     def lip_front_end(self) -> LipFrontEnd:
-        assert self.lip_projection is not None
-        return LipFrontEnd(self.recipe, self.lip_projection)
+        return LipFrontEnd(self.recipe, self.lip_arrays)
 
-    def language(self, grammar_text: str | None = None, name: str = "grammar") -> tuple[Grammar, Graph]:
+    @property
+    def mouth_source(self) -> MouthSource:
+        return MouthSource(self.recipe, self.mouth_only, self.aam)
+
+    def topology_for(self, words: Iterable[str]) -> Topology:
+        """With as many of these words as the model can form. A model of phones looks new ones up in its lexicon."""
+        if self.topology.spelled is None:
+            return self.topology
+        new = [word for word in words if word not in self.topology.word_numbers]
+        return replace(self.topology, spelled=[*self.topology.spelled, *spell(new, self.topology.units, self.lexicon)])
+
+    def language(self, grammar_text: str | None = None, name: str = "grammar") -> Language:
         """A grammar, by default the model's own, compiled for this model's words."""
         text = self.grammar if grammar_text is None else grammar_text
-        return _language(text, self.topology, self.recipe.hmm.word_penalty, name)
+        return _language(self, text, name)
+
+
+def spell(words: Iterable[str], phones: Sequence[str], lexicon: Lexicon | None) -> list[Entry]:
+    """An entry for each pronunciation that needs only these phones."""
+    numbers = {phone: number for number, phone in enumerate(phones)}
+    return [
+        Entry(word, tuple(numbers[phone] for phone in said))
+        for word in words
+        for said in pronunciations(word, lexicon)
+        if all(phone in numbers for phone in said)
+    ]
 
 
 # Sized in grammar moves, so that a few huge grammars cannot hold as much memory as many small ones would.
 @cached(
-    LRUCache(500_000, getsizeof=lambda language: 1000 + language[0].automaton.size + len(language[0].arcs)),
-    key=lambda text, topology, word_penalty, name: (text, topology, word_penalty),
+    LRUCache(500_000, getsizeof=lambda language: 1000 + language.grammar.automaton.size + len(language.graph.word)),
+    key=lambda model, text, name: (text, model.topology, model.recipe.hmm.word_penalty),
     lock=threading.Lock(),
 )
-def _language(text: str, topology: Topology, word_penalty: float, name: str) -> tuple[Grammar, Graph]:
+def _language(model: Model, text: str, name: str) -> Language:
     grammar = compile_grammar(text, name)
-    return grammar, build_graph(grammar, topology, word_penalty, name)
+    topology = model.topology_for(grammar.words)
+    return Language(grammar, build_graph(grammar, topology, model.recipe.hmm.word_penalty, name), topology)

@@ -1,5 +1,6 @@
 """Recipes: the settings that configure training and every stage of recognition."""
 
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,6 +17,7 @@ _BUILT_IN = files("speechread.model") / "recipes"
 Share = Annotated[float, Meta(gt=0, le=1)]
 FaceUnits = Annotated[float, Meta(ge=0.1, le=4)]
 Mixtures = Annotated[int, Meta(ge=1, le=128)]
+Rounds = Annotated[int, Meta(ge=0, le=50)]
 Copies = Annotated[int, Meta(ge=0, le=16)]
 
 
@@ -24,6 +26,7 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class MouthRecipe(Section, frozen=True):
+    region: Literal["crop", "aam-lips", "aam-face"]
     side: Annotated[int, Meta(ge=4, le=128)]
     width: FaceUnits
     height: FaceUnits
@@ -31,7 +34,14 @@ class MouthRecipe(Section, frozen=True):
     frame_rate: Literal[10, 20, 25, 50, 100]
 
 
+class AamRecipe(Section, frozen=True):
+    pictures: Annotated[int, Meta(ge=12, le=2000)]
+    face_modes: Annotated[int, Meta(ge=1, le=64)]
+    lip_modes: Annotated[int, Meta(ge=1, le=64)]
+
+
 class LipRecipe(Section, frozen=True):
+    front_end: str
     side: Annotated[int, Meta(ge=2, le=32)]
     stack: Annotated[int, Meta(ge=1, le=9)]
     ahead: Annotated[int, Meta(ge=0, le=8)]
@@ -39,7 +49,12 @@ class LipRecipe(Section, frozen=True):
     delta_half_width: Annotated[int, Meta(ge=1, le=10)]
     pause_prior: Share
     shrinkage: Share
+    classes_per_word: Annotated[int, Meta(ge=0)]
+    pca_first: Annotated[int, Meta(ge=0)]
+    standardise: bool
+    interpolation: Literal["linear", "cubic"]
     jittered_copies: Copies
+    options: dict[str, bool | int | float | str]
 
 
 class SoundRecipe(Section, frozen=True):
@@ -47,6 +62,9 @@ class SoundRecipe(Section, frozen=True):
 
 
 class HmmRecipe(Section, frozen=True):
+    units: Literal["words", "phones", "visemes"]
+    baum_welch_rounds: Rounds
+    mmi_rounds: Rounds
     frames_per_state: Annotated[float, Meta(ge=1, le=50)]
     mixtures: Mixtures
     pause_mixtures: Mixtures
@@ -59,11 +77,37 @@ class Recipe(Section, frozen=True):
     """recipes/lda.toml explains each setting."""
 
     mouth: MouthRecipe
+    aam: AamRecipe
     lips: LipRecipe
     sound: SoundRecipe
     hmm: HmmRecipe
 
+    @property
+    def view_shape(self) -> tuple[int, ...]:
+        """Of what the tracker takes from one picture."""
+        modes = self.aam.face_modes if self.mouth.region == "aam-face" else self.aam.lip_modes
+        return (self.mouth.side, self.mouth.side) if self.mouth.region == "crop" else (modes,)
+
+    @property
+    def vector_dims(self) -> int:
+        """How many values the lip front end is given for each frame."""
+        return self.lips.stack * (self.lips.side**2 if self.mouth.region == "crop" else self.view_shape[0])
+
+    def changed(self, changes: Mapping[str, Mapping[str, object]]) -> "Recipe":
+        """A copy with these settings of these sections. Raises msgspec.ValidationError."""
+        settings = msgspec.to_builtins(self)
+        for section, values in changes.items():
+            settings[section] = {**settings.get(section, {}), **values}
+        return msgspec.convert(settings, Recipe)
+
     def __post_init__(self) -> None:
+        lips = self.lips
+        if not lips.dimensions <= (lips.pca_first or self.vector_dims) <= self.vector_dims:
+            raise ValueError(
+                f"lips.dimensions and lips.pca_first must rise, in that order, to at most {self.vector_dims}"
+            )
+        if self.mouth.region != "crop" and (lips.jittered_copies or lips.front_end in ("dct", "dwt")):
+            raise ValueError('lips.jittered_copies, "dct" and "dwt" work on pixels, so they need mouth.region = "crop"')
         if self.lips.ahead >= self.lips.stack:
             raise ValueError(f"lips.ahead ({self.lips.ahead}) must be less than lips.stack ({self.lips.stack})")
         if self.mouth.side % self.lips.side:
@@ -80,10 +124,8 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     else:
         message = f'"{name_or_path}" is neither a file nor a built-in recipe ({", ".join(sorted(built_in))}).'
         raise SpeechreadError("invalid_recipe", message, "recipe")
-    settings = msgspec.toml.decode(built_in[DEFAULT_RECIPE].read_bytes())
+    default = msgspec.toml.decode(built_in[DEFAULT_RECIPE].read_bytes(), type=Recipe)
     try:
-        for section, changes in msgspec.toml.decode(text, type=dict[str, dict[str, object]]).items():
-            settings[section] = settings.get(section, {}) | changes
-        return msgspec.convert(settings, Recipe)
+        return default.changed(msgspec.toml.decode(text, type=dict[str, dict[str, object]]))
     except msgspec.DecodeError as error:
         raise SpeechreadError("invalid_recipe", f"{name_or_path}: {error}.", "recipe") from None

@@ -46,11 +46,11 @@ def noisy(samples: Floats, speech: Sequence[Floats], noises: Sequence[Floats], r
 
 def jittered(mouths: Mouths, random: np.random.Generator) -> Mouths:
     """The same mouth as a slightly different camera and tracker would have cropped it."""
-    side = mouths.crops.shape[1]
+    side = mouths.views.shape[1]
     middle = (side - 1) / 2
     warp = cv2.getRotationMatrix2D((middle, middle), random.normal(0, TURN_DEGREES), np.exp(random.normal(0, ZOOM)))
     warp[:, 2] = warp[:, 2] + random.normal(0, SHIFT_SHARE * side, 2)
-    crops = mouths.crops[:, :, ::-1] if random.random() < 0.4 else mouths.crops
+    crops = mouths.views[:, :, ::-1] if random.random() < 0.4 else mouths.views
     warped = np.stack([cv2.warpAffine(crop, warp, (side, side), borderMode=cv2.BORDER_REPLICATE) for crop in crops])
     grain = random.standard_normal(warped.shape, np.float32) * random.uniform(0, 2)
     return Mouths((warped + grain).round().clip(0, 255).astype(np.uint8), mouths.found)

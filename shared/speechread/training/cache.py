@@ -6,17 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 import safetensors
 import safetensors.numpy
-from numpy.typing import NDArray
 
+from speechread.arrays import Arrays
 from speechread.atomic_files import write_atomically
 
 MAX_CACHE_BYTES = 2 * 2**30
-Arrays = dict[str, NDArray[Any]]
 
 
 def default_cache_folder() -> Path:
@@ -27,7 +25,9 @@ def default_cache_folder() -> Path:
 def _code_digest() -> str:
     """Any change to the code that fills the cache makes its old entries unreachable."""
     package = Path(__file__).parent.parent
-    sources = sorted(path for folder in ("media", "face", "features") for path in (package / folder).glob("*.py"))
+    sources = sorted(
+        path for folder in ("media", "face", "aam", "features") for path in (package / folder).glob("*.py")
+    )
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
@@ -39,13 +39,13 @@ def cached(folder: Path | None, source: Path, settings: object, compute: Callabl
     identity = (str(source.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     entry = folder / hashlib.sha256(repr((identity, settings, _code_digest())).encode()).hexdigest()
     with suppress(OSError, safetensors.SafetensorError):
-        arrays = safetensors.numpy.load(entry.read_bytes())
+        arrays: Arrays = safetensors.numpy.load(entry.read_bytes())
         entry.touch()
         return arrays
     arrays = compute()
     # A full or read-only disk costs time, not the result. Entries show people's mouths, so only the owner reads them.
     with suppress(OSError):
-        write_atomically(entry, safetensors.numpy.save(arrays), mode=0o600, durable=False)
+        write_atomically(entry, safetensors.numpy.save(dict(arrays)), mode=0o600, durable=False)
     return arrays
 
 

@@ -1,28 +1,29 @@
 """Reading labelled clips into memory for training."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
-from speechread.arrays import Floats
+from speechread.arrays import Arrays, Floats
 from speechread.blocks import Features, Mouths, TrackReport
 from speechread.corpus.manifest import LabelledClip
 from speechread.errors import SpeechreadError
+from speechread.face.viewers import MouthSource
 from speechread.features.mfcc import SoundFrontEnd
+from speechread.limits import MAX_ALIGNED_SECONDS
 from speechread.media.clip import Clip, open_file
 from speechread.media.sound import SAMPLE_RATE_HZ, read_sound
 from speechread.model.model import ModalityChoice
-from speechread.model.recipe import MouthRecipe
 from speechread.parallel import map_in_processes
 from speechread.progress import Progress, counted
 from speechread.tracks import mouth_track
-from speechread.training.cache import Arrays, cached, trim
+from speechread.training.cache import cached, trim
 from speechread.transcript import Modality
 
-LONGEST_EXAMPLE_SECONDS = 120
 LEAST_FACE_COVERAGE = 0.5
 
 
@@ -49,9 +50,13 @@ class Example:
 @dataclass(frozen=True)
 class ReadingSettings:
     modality: ModalityChoice | None
-    mouth: MouthRecipe
-    mouth_only: bool
+    source: MouthSource
     cache_folder: Path | None
+
+    @cached_property
+    def source_key(self) -> object:
+        models = b"".join(array.tobytes() for array in self.source.aam.arrays().values()) if self.source.aam else b""
+        return self.source.recipe.mouth, self.source.mouth_only, hashlib.sha256(models).hexdigest()
 
 
 def read_examples(
@@ -63,11 +68,15 @@ def read_examples(
         trim(settings.cache_folder)
     readable = [result for result in results if isinstance(result, Example)]
     modalities = _modalities(readable, settings.modality)
+    # A clip whose face is lost still teaches the sound. If most are like that, something else is wrong.
+    faces_are_usual = 2 * sum(example.fault("visual") is None for example in readable) > len(readable)
     examples, problems = [], []
     for result in results:
         if isinstance(result, str):
             problems.append(result)
-        elif fault := next(filter(None, map(result.fault, modalities)), None):
+            continue
+        needed = modalities[:1] if faces_are_usual and result.mouths else modalities
+        if fault := next(filter(None, map(result.fault, needed)), None):
             problems.append(f'{result.clip.place}: "{result.clip.path}" {fault}.')
         else:
             examples.append(result)
@@ -92,7 +101,7 @@ def _read(settings: ReadingSettings, clip: LabelledClip) -> Example | str:
         if settings.modality != "visual":
             sound = cached(settings.cache_folder, clip.audio or clip.path, clip.excerpt, partial(_sound, clip))
         if settings.modality != "audio":
-            key = (clip.excerpt, settings.mouth, settings.mouth_only)
+            key = clip.excerpt, settings.source_key
             lips = cached(settings.cache_folder, clip.path, key, partial(_mouths, clip, settings))
     except SpeechreadError as error:
         return f"{clip.place}: {error}"
@@ -122,19 +131,19 @@ def _sound(labelled: LabelledClip) -> Arrays:
 def _mouths(labelled: LabelledClip, settings: ReadingSettings) -> Arrays:
     blocks, frames = [], 0
     with open_file(labelled.path) as file, Clip(file, str(labelled.path), labelled.excerpt) as clip:
-        for block in mouth_track(clip, settings.mouth, settings.mouth_only):
+        for block in mouth_track(clip, settings.source):
             if not isinstance(block, TrackReport):
                 blocks.append(block)
-                _check_length(labelled.path, (frames := frames + len(block.found)) / settings.mouth.frame_rate)
+                _check_length(
+                    labelled.path, (frames := frames + len(block.found)) / settings.source.recipe.mouth.frame_rate
+                )
     if not blocks:
         return {}
     mouths = Mouths.join(blocks)
-    return {"crops": mouths.crops, "found": mouths.found}
+    return {"views": mouths.views, "found": mouths.found}
 
 
 def _check_length(path: Path, seconds: float) -> None:
-    if seconds > LONGEST_EXAMPLE_SECONDS:
+    if seconds > MAX_ALIGNED_SECONDS:
         advice = 'List its sentences in rows with "start" and "end"'
-        raise SpeechreadError(
-            "too_large", f'"{path}" is over {LONGEST_EXAMPLE_SECONDS} s, too long to train on. {advice}.'
-        )
+        raise SpeechreadError("too_large", f'"{path}" is over {MAX_ALIGNED_SECONDS} s, too long to train on. {advice}.')

@@ -1,21 +1,21 @@
-"""Training on the lips: the LDA projection, then the states."""
+"""Training on the lips: the front end, then the states."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from speechread.arrays import Floats
+from speechread.arrays import Arrays, Floats, Ints
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
-from speechread.features.lips import CropStacker, LipFrontEnd
-from speechread.hmm.topology import PAUSE
-from speechread.model.model import Scorers
+from speechread.errors import SpeechreadError
+from speechread.features.lips import LipFrontEnd, ViewStacker
+from speechread.features.methods import lip_method
+from speechread.features.methods.scatter import Scatter
+from speechread.hmm.topology import PAUSE, Topology
 from speechread.model.recipe import Recipe
 from speechread.parallel import map_in_threads
 from speechread.training.augmentation import jittered
-from speechread.training.lda import Scatter
-from speechread.training.mixtures import estimate_mixtures
-from speechread.training.scorers import train_scorers
+from speechread.training.scorers import Aligned
 from speechread.training.segmentation import Segmentation, realigned
 
 # Sums are gathered in a fixed number of parts, so that their rounding does not depend on the number of cores.
@@ -24,10 +24,9 @@ CLIPS_PER_PRODUCT = 32
 REALIGNMENTS = 2
 
 
-def lip_features(mouths: Mouths, frames: int, recipe: Recipe, projection: Floats) -> Features:
+def lip_features(mouths: Mouths, frames: int, recipe: Recipe, arrays: Arrays) -> Features:
     """Exactly `frames` frames: a picture track that is shorter than the sound is padded with absent ones."""
-    features = LipFrontEnd(recipe, projection).feed(mouths, last=True)[:frames]
-    return Features.join([features, Features.absent(frames - len(features), features.values.shape[1])])
+    return LipFrontEnd(recipe, arrays).feed(mouths, last=True).fitted(frames)
 
 
 def movement(features: Features) -> Floats:
@@ -36,70 +35,90 @@ def movement(features: Features) -> Floats:
     return speeds
 
 
-def cosine_projection(recipe: Recipe) -> Floats:
-    """The current crop's slowest cosine patterns that are the same left and right. It needs no labels."""
-    side, stack = recipe.lips.side, recipe.lips.stack
-    waves = np.cos(np.pi / side * np.outer(np.arange(side), np.arange(side) + 0.5))
-    orders = sorted(((down, across) for down in range(side) for across in range(0, side, 2)), key=sum)[1:13]
-    projection = np.zeros((stack, side * side, len(orders)), np.float32)
-    projection[stack - 1 - recipe.lips.ahead] = np.column_stack(
-        [np.outer(waves[down], waves[across]).ravel() for down, across in orders]
-    )
-    return projection.reshape(-1, len(orders)) / side
-
-
+@dataclass(frozen=True)
 class LipTrainer:
-    """Works on every clip and its jittered copies. Copies are made again when needed, not held."""
+    """Works on every clip and its jittered copies, which are made again when needed. It is a front end's LipData."""
 
-    def __init__(self, mouths: Sequence[Mouths], recipe: Recipe, seed: int) -> None:
-        self._mouths, self._recipe, self._seed = mouths, recipe, seed
-        self._copies = 1 + recipe.lips.jittered_copies
+    mouths: Sequence[Mouths]
+    segmentation: Segmentation
+    recipe: Recipe
+    seed: int
+    tying: Ints | None = None
 
-    def projection(self, segmentation: Segmentation) -> Floats:
-        """LDA with the HMM states as classes."""
-        lips = self._recipe.lips
-        class_weights = np.ones(segmentation.topology.state_count)
-        class_weights[PAUSE] = lips.pause_prior
-        step = FRAME_RATE_HZ // self._recipe.mouth.frame_rate
+    def learn_front_end(self) -> Arrays:
+        lips = self.recipe.lips
+        method = lip_method(lips.front_end)
+        learnt = {name: np.asarray(array) for name, array in method.learn(self, lips).items()}
+        arrays = {
+            name: array.astype(np.float32) if array.dtype == np.float64 else array for name, array in learnt.items()
+        }
+        if (shape := method.apply(np.zeros((2, self.dims)), arrays).shape) != (2, lips.dimensions):
+            message = (
+                f'The front end "{lips.front_end}" gives {shape[-1]} values; lips.dimensions is {lips.dimensions}.'
+            )
+            raise SpeechreadError("invalid_recipe", message, "recipe")
+        return arrays
 
-        def labelled_vectors(number: int) -> tuple[Floats, Floats]:
-            classes = segmentation.alignments[number % len(self._mouths)].states[::step]
-            vectors, found = CropStacker(self._recipe).stack(self._copy(number), last=True)
-            usable = np.flatnonzero(found[: len(classes)])
-            vectors, classes = vectors[usable].astype(np.float32), classes[usable]
-            # The decoder will subtract each utterance's mean, so differences between clips are no concern of LDA's.
-            if (speech := classes != PAUSE).any():
-                vectors -= vectors[speech].mean(axis=0)
-            return vectors, classes  # type: ignore[return-value]
+    def aligned(self, arrays: Arrays) -> Aligned:
+        """The features of every copy, after the lips have realigned the clips for themselves."""
+        segmentation, clips, copies = self.segmentation, len(self.mouths), 1 + self.recipe.lips.jittered_copies
 
+        def features(number: int) -> Features:
+            return lip_features(self._copy(number), len(self._states(number)), self.recipe, arrays)
+
+        every_copy = replace(segmentation, alignments=list(segmentation.alignments) * copies)
+        centred = every_copy.centred(map_in_threads(features, self._numbers))
+        aligned = Aligned(segmentation, centred, every_copy.labels, self.tying)
+        for _ in range(REALIGNMENTS):
+            segmentation = realigned(segmentation, centred[:clips], aligned.mixtures(self.recipe.hmm))
+            aligned = replace(aligned, labels=segmentation.labels * copies)
+        return aligned
+
+    @property
+    def dims(self) -> int:
+        return self.recipe.vector_dims
+
+    @property
+    def topology(self) -> Topology:
+        return self.segmentation.topology
+
+    def clips(self) -> Iterator[tuple[Floats, Ints]]:
+        return map(self._labelled_vectors, self._numbers)
+
+    def scatter(self, classes: Ints, class_weights: Floats) -> Scatter:
         def gather(part: int) -> Scatter:
-            scatter = Scatter(class_weights, lips.stack * lips.side**2)
-            numbers = range(part, self._copies * len(self._mouths), SCATTER_PARTS)
+            scatter, numbers = Scatter(class_weights, self.dims), self._numbers[part::SCATTER_PARTS]
             for first in range(0, len(numbers), CLIPS_PER_PRODUCT):
-                vectors, classes = zip(*map(labelled_vectors, numbers[first : first + CLIPS_PER_PRODUCT]), strict=True)
-                scatter.add(np.concatenate(vectors), np.concatenate(classes))
+                vectors, states = zip(
+                    *map(self._labelled_vectors, numbers[first : first + CLIPS_PER_PRODUCT]), strict=True
+                )
+                scatter.add(np.concatenate(vectors), classes[np.concatenate(states)])
             return scatter
 
         total, *others = map_in_threads(gather, range(SCATTER_PARTS))
         for other in others:
             total.merge(other)
-        return total.discriminants(lips.dimensions, lips.shrinkage).astype(np.float32)
+        return total
 
-    def scorers(self, segmentation: Segmentation, projection: Floats) -> Scorers:
-        def features(number: int) -> Features:
-            frames = len(segmentation.alignments[number % len(self._mouths)].states)
-            return lip_features(self._copy(number), frames, self._recipe, projection)
+    @property
+    def _numbers(self) -> range:
+        return range((1 + self.recipe.lips.jittered_copies) * len(self.mouths))
 
-        clips, state_count = len(self._mouths), segmentation.topology.state_count
-        every_copy = replace(segmentation, alignments=list(segmentation.alignments) * self._copies)
-        centred = every_copy.centred(map_in_threads(features, range(self._copies * clips)))
-        for _ in range(REALIGNMENTS):
-            scorer = estimate_mixtures(centred, segmentation.labels * self._copies, state_count, self._recipe.hmm)
-            segmentation = realigned(segmentation, centred[:clips], scorer)
-        return train_scorers(centred, segmentation.labels * self._copies, state_count, self._recipe.hmm)
+    def _states(self, number: int) -> Ints:
+        return self.segmentation.alignments[number % len(self.mouths)].states
+
+    def _labelled_vectors(self, number: int) -> tuple[Floats, Ints]:
+        states = self._states(number)[:: FRAME_RATE_HZ // self.recipe.mouth.frame_rate]
+        vectors, found = ViewStacker(self.recipe).stack(self._copy(number), last=True)
+        usable = np.flatnonzero(found[: len(states)])
+        vectors, states = vectors[usable].astype(np.float32), states[usable]
+        # The decoder will subtract each utterance's mean, so differences between clips are no concern of a front end's.
+        if (speech := states != PAUSE).any():
+            vectors -= vectors[speech].mean(axis=0)
+        return vectors, states if self.tying is None else self.tying[states]
 
     def _copy(self, number: int) -> Mouths:
-        mouths = self._mouths[number % len(self._mouths)]
-        if number < len(self._mouths):
+        mouths = self.mouths[number % len(self.mouths)]
+        if number < len(self.mouths):
             return mouths
-        return jittered(mouths, np.random.default_rng([self._seed, 1, number]))
+        return jittered(mouths, np.random.default_rng([self.seed, 1, number]))

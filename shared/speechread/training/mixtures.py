@@ -45,7 +45,10 @@ def estimate_mixtures(
         size = min(most, max(1, len(frames) // recipe.frames_per_mixture))
         return fit_mixture(frames, size, pooled, recipe.variance_prior_frames)
 
-    mixtures = map_in_threads(estimate, range(state_count))
+    return joined(map_in_threads(estimate, range(state_count)))
+
+
+def joined(mixtures: Sequence[Mixture]) -> Mixtures:
     sizes = np.array([len(mixture.weights) for mixture in mixtures], np.int64)
     return Mixtures(sizes, *(np.concatenate(part).astype(np.float32) for part in zip(*mixtures, strict=True)))
 
@@ -53,17 +56,23 @@ def estimate_mixtures(
 def fit_mixture(frames: Floats, size: int, prior_variance: Floats, prior_frames: float) -> Mixture:
     """Grows a mixture by splitting its heaviest components, with EM steps between. No chance is involved."""
     terms = quadratic_terms(frames.astype(np.float64))
-    mixture = _maximise(terms.sum(axis=0, keepdims=True), prior_variance, prior_frames)
+    mixture = maximise(terms.sum(axis=0, keepdims=True), prior_variance, prior_frames)
     for _ in range((size - 1).bit_length()):
         mixture = _split(mixture, min(size - len(mixture.weights), len(mixture.weights)))
         for _ in range(EM_STEPS_PER_SPLIT):
-            log_densities = density_coefficients(*mixture) @ terms.T
-            shares = np.exp(np.maximum(log_densities - log_densities.max(axis=0), -50))
-            mixture = _maximise((shares / shares.sum(axis=0)) @ terms, prior_variance, prior_frames)
+            mixture = maximise(component_shares(mixture, terms) @ terms, prior_variance, prior_frames)
     return mixture
 
 
-def _maximise(moments: Floats, prior_variance: Floats, prior_frames: float) -> Mixture:
+def component_shares(mixture: Mixture, terms: Floats) -> Floats:
+    """(components, frames): how each frame, given as `quadratic_terms`, is shared among the components."""
+    log_densities = density_coefficients(*mixture) @ terms.T
+    shares: Floats = np.exp(np.maximum(log_densities - log_densities.max(axis=0), -50))
+    shares /= shares.sum(axis=0)
+    return shares
+
+
+def maximise(moments: Floats, prior_variance: Floats, prior_frames: float) -> Mixture:
     """`moments` holds each component's summed `quadratic_terms`. Components that have starved are dropped."""
     moments = moments[moments[:, -1] >= min(2.0, moments[:, -1].max())]
     counts = moments[:, -1:]

@@ -1,7 +1,7 @@
 """Learning where each word and state lies in each clip, from transcripts alone: Viterbi training from a flat start."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import msgspec
@@ -11,7 +11,7 @@ from scipy.ndimage import uniform_filter1d
 from speechread.arrays import Floats, Ints
 from speechread.blocks import Features
 from speechread.features.dynamics import without_mean
-from speechread.hmm.alignment import Alignment, align
+from speechread.hmm.alignment import Alignment, align, pronounced
 from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.topology import PAUSE, Topology
 from speechread.model.recipe import HmmRecipe
@@ -41,7 +41,11 @@ class Heat(NamedTuple):
 class Segmentation:
     topology: Topology
     sentences: Sequence[Sequence[int]]
+    """Each clip's entries in the topology."""
     alignments: Sequence[Alignment]
+
+    def words(self, clip: int) -> list[str]:
+        return [self.topology.words[entry] for entry in self.sentences[clip]]
 
     @property
     def labels(self) -> list[Ints]:
@@ -62,23 +66,40 @@ def active_span(activity: Floats, least_frames: int) -> tuple[int, int]:
 
 
 def flat_start(
-    words: Sequence[str], sentences: Sequence[Sequence[int]], activities: Sequence[Floats], recipe: HmmRecipe
+    transcripts: Sequence[Sequence[str]], phones: Topology | None, activities: Sequence[Floats], recipe: HmmRecipe
 ) -> Segmentation:
-    """Shares each clip's active span among its words. In any script, a longer spelling tends to take longer."""
-    spans = []
-    for sentence, activity in zip(sentences, activities, strict=True):
-        start, end = active_span(activity, FEWEST_STATES * len(sentence))
-        shares = np.cumsum([0] + [len(words[word]) + CHARACTERS_IN_ANY_WORD for word in sentence])
+    """Shares each clip's active span among its words. In any script, a longer spelling tends to take longer.
+
+    `phones` spells the words. Without it, each word is a unit.
+    """
+    words = sorted({word for transcript in transcripts for word in transcript})
+    topology = phones or Topology(words, [1] * len(words), np.full(1 + len(words), 0.5))
+    sentences = [[topology.word_numbers[word][0] for word in transcript] for transcript in transcripts]
+    alignments = []
+    for transcript, activity in zip(transcripts, activities, strict=True):
+        start, end = active_span(activity, FEWEST_STATES * len(transcript))
+        shares = np.cumsum([0] + [len(word) + CHARACTERS_IN_ANY_WORD for word in transcript])
         edges = start + (end - start) * shares // shares[-1]
-        spans.append(np.column_stack([edges[:-1], edges[1:]]))
-    return _even_states(words, sentences, spans, [len(a) for a in activities], recipe.frames_per_state)
+        alignments.append(Alignment(0.0, np.zeros(len(activity), np.int64), np.column_stack([edges[:-1], edges[1:]])))
+    return resized(Segmentation(topology, sentences, alignments), recipe)
 
 
 def resized(segmentation: Segmentation, recipe: HmmRecipe) -> Segmentation:
-    """Gives each word as many states as its measured length calls for."""
-    spans = [alignment.spans for alignment in segmentation.alignments]
-    lengths = [len(labels) for labels in segmentation.labels]
-    return _even_states(segmentation.topology.words, segmentation.sentences, spans, lengths, recipe.frames_per_state)
+    """Gives each whole word the states that its mean length calls for, and shares each word evenly among its states."""
+    topology, sentences = segmentation.topology, segmentation.sentences
+    if topology.spelled is None:
+        spoken = np.concatenate(sentences)
+        durations = np.concatenate([np.diff(alignment.spans)[:, 0] for alignment in segmentation.alignments])
+        mean_durations = np.bincount(spoken, durations) / np.bincount(spoken)
+        counts = np.clip(np.round(mean_durations / recipe.frames_per_state), FEWEST_STATES, MOST_STATES).astype(int)
+        topology = Topology(topology.units, counts.tolist(), np.full(1 + counts.sum(), 0.5))
+    alignments = []
+    for sentence, old in zip(sentences, segmentation.alignments, strict=True):
+        states = np.full(len(old.states), PAUSE, np.int64)
+        for chain, (start, end) in zip(map(topology.states_of, sentence), old.spans, strict=True):
+            states[start:end] = chain[np.arange(end - start) * len(chain) // max(end - start, 1)]
+        alignments.append(Alignment(0.0, states, old.spans))
+    return with_transitions(Segmentation(topology, sentences, alignments))
 
 
 def refined(
@@ -96,49 +117,34 @@ def realigned(
 ) -> Segmentation:
     topology = segmentation.topology
 
-    def realign(index: int) -> Alignment:
-        sentence = segmentation.sentences[index]
-        states = np.unique(np.concatenate([[PAUSE], *map(topology.states_of, sentence)]))
-        scores = scorer.log_scores(centred[index], states)
+    def realign(index: int) -> tuple[Sequence[int], Alignment]:
+        words = segmentation.words(index)
+        scores = scorer.log_scores(centred[index], states_of_words(topology, words))
         scores[:, PAUSE] += PAUSE_BOOST
+        sentence = segmentation.sentences[index] if heat else pronounced(topology, words, scores)
         if heat:
             scores /= heat.temperature
         alignment = align(topology.chains, sentence, scores, (heat.seed + index) % 2**32 if heat else None)
-        return alignment or segmentation.alignments[index]
+        return (sentence, alignment) if alignment else (segmentation.sentences[index], segmentation.alignments[index])
 
-    alignments = map_in_threads(realign, range(len(centred)))
-    return _with_transitions(topology.words, topology.state_counts, segmentation.sentences, alignments)
-
-
-def _even_states(
-    words: Sequence[str],
-    sentences: Sequence[Sequence[int]],
-    spans: Sequence[Ints],
-    lengths: Sequence[int],
-    frames_per_state: float,
-) -> Segmentation:
-    spoken, durations = np.concatenate(sentences), np.concatenate([span[:, 1] - span[:, 0] for span in spans])
-    mean_durations = np.bincount(spoken, durations, len(words)) / np.bincount(spoken, minlength=len(words))
-    counts = np.clip(np.round(mean_durations / frames_per_state), FEWEST_STATES, MOST_STATES).astype(np.int64)
-    first_states = 1 + np.cumsum(counts) - counts
-    alignments = []
-    for sentence, span, length in zip(sentences, spans, lengths, strict=True):
-        states = np.full(length, PAUSE, np.int64)
-        for word, (start, end) in zip(sentence, span, strict=True):
-            states[start:end] = first_states[word] + np.arange(end - start) * counts[word] // max(end - start, 1)
-        alignments.append(Alignment(0.0, states, span))
-    return _with_transitions(words, counts.tolist(), sentences, alignments)
+    sentences, alignments = zip(*map_in_threads(realign, range(len(centred))), strict=True)
+    return with_transitions(Segmentation(topology, sentences, alignments))
 
 
-def _with_transitions(
-    words: Sequence[str], state_counts: Sequence[int], sentences: Sequence[Sequence[int]], alignments: list[Alignment]
-) -> Segmentation:
-    states = np.concatenate([alignment.states for alignment in alignments])
-    total = 1 + sum(state_counts)
-    frames = np.bincount(states, minlength=total)
-    stays = np.bincount(states[1:][states[1:] == states[:-1]], minlength=total)
+def states_of_words(topology: Topology, words: Sequence[str]) -> Ints:
+    """Every state that a sentence can use."""
+    chains = (topology.states_of(entry) for word in words for entry in topology.word_numbers[word])
+    return np.unique(np.concatenate([[PAUSE], *chains]))
+
+
+def with_transitions(segmentation: Segmentation, tying: Ints | None = None) -> Segmentation:
+    """Estimates how long each state lasts. `tying` gives each state the one whose estimate it shares."""
+    topology, states = segmentation.topology, np.concatenate(segmentation.labels)
+    tying = np.arange(topology.state_count) if tying is None else tying
+    frames = np.bincount(tying[states], minlength=len(tying))
+    stays = np.bincount(tying[states[1:][states[1:] == states[:-1]]], minlength=len(tying))
     # Three imagined frames, two of which stayed, keep rare states from certainty.
-    stay_probabilities = ((stays + 2) / (frames + 3)).astype(np.float32)
+    stay_probabilities = ((stays + 2) / (frames + 3)).astype(np.float32)[tying]
     # How long people waited in the training clips says nothing about how long they will.
     stay_probabilities[PAUSE] = PAUSE_STAY_PROBABILITY
-    return Segmentation(Topology(words, state_counts, stay_probabilities), sentences, alignments)
+    return replace(segmentation, topology=replace(topology, stay_probabilities=stay_probabilities))

@@ -9,12 +9,11 @@ from speechread.blocks import Features
 from speechread.features.dynamics import without_mean
 from speechread.features.mfcc import HOP_SAMPLES, SoundFrontEnd
 from speechread.hmm.topology import PAUSE
-from speechread.model.model import Scorers
 from speechread.model.recipe import Recipe
 from speechread.parallel import map_in_threads
 from speechread.training.augmentation import noisy
 from speechread.training.examples import Example
-from speechread.training.scorers import train_scorers
+from speechread.training.scorers import Aligned
 from speechread.training.segmentation import Segmentation
 
 # Noisy copies get this much noise alone at each end, so that tightly trimmed clips still teach what a pause is.
@@ -27,9 +26,9 @@ def loudness(features: Features) -> Floats:
     return floored
 
 
-def train_sound(
+def aligned_sound(
     segmentation: Segmentation, examples: Sequence[Example], noises: Sequence[Floats], recipe: Recipe, seed: int
-) -> Scorers:
+) -> Aligned:
     """Noisy copies borrow the alignment of the clean clip, which is better than any of their own."""
     features = [example.sound for example in examples if example.sound is not None]
     recordings = [example.samples for example in examples if example.samples is not None]
@@ -45,12 +44,8 @@ def train_sound(
 
     copies = map_in_threads(noisy_copy, range(recipe.sound.noisy_copies * len(recordings)))
     in_longer_speech = [Features(clip.values + bias, clip.present) for clip, bias in zip(centred, biases, strict=True)]
-    return train_scorers(
-        centred + in_longer_speech + [copy for copy, _ in copies],
-        2 * labels + [states for _, states in copies],
-        segmentation.topology.state_count,
-        recipe.hmm,
-    )
+    every_copy = centred + in_longer_speech + [copy for copy, _ in copies]
+    return Aligned(segmentation, every_copy, 2 * labels + [states for _, states in copies])
 
 
 def _word_biases(features: Sequence[Features], centred: Sequence[Features], speakers: Sequence[str]) -> Floats:

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from speechread.blocks import Mouths
-from speechread.face.mouths import MouthCropper
+from speechread.face.mouths import MouthWatcher
 from speechread.face.tracker import FaceTracker
+from speechread.face.viewers import MouthSource
 from speechread.media.pictures import Picture
 from speechread.model.recipe import load_recipe
 from speechread.synthetic.face import film
@@ -14,7 +15,7 @@ from speechread.synthetic.speech import perform
 
 RANDOM = np.random.default_rng(0)
 FACE = cv2.cvtColor(next(film(perform(["go"], RANDOM), RANDOM)), cv2.COLOR_RGB2GRAY)
-RECIPE = load_recipe("lda").mouth
+RECIPE = load_recipe("lda")
 
 
 def scene(place=0j, similarity=1 + 0j, size=(640, 480)):
@@ -50,11 +51,11 @@ def test_a_small_face_is_found_in_a_large_picture():
 
 
 def crops(timed_pictures, mouth_only=False):
-    cropper = MouthCropper(RECIPE, mouth_only)
+    watcher = MouthWatcher(MouthSource(RECIPE, mouth_only))
     for seconds, picture in timed_pictures:
-        cropper.feed(seconds, picture)
-    cropper.finish()
-    return Mouths.join(list(cropper.take()))
+        watcher.feed(seconds, picture)
+    watcher.finish()
+    return Mouths.join(list(watcher.take()))
 
 
 def test_a_face_that_leaves_is_found_again_elsewhere():
@@ -64,7 +65,7 @@ def test_a_face_that_leaves_is_found_again_elsewhere():
         for frame in range(40)
     )
     assert mouths.found[:10].all() and not mouths.found[10:20].any() and mouths.found[25:].all()
-    assert np.abs(mouths.crops[5].astype(float) - mouths.crops[-1]).mean() < 8
+    assert np.abs(mouths.views[5].astype(float) - mouths.views[-1]).mean() < 8
 
 
 @pytest.mark.parametrize("rate", [10, 15, 25, 30000 / 1001, 60, 240])
@@ -72,4 +73,4 @@ def test_crops_come_at_the_model_s_rate_whatever_the_camera_s(rate):
     times = np.arange(round(2 * rate)) / rate
     mouths = crops(((time, Picture(np.full((60, 80), round(100 * time), np.uint8))) for time in times), mouth_only=True)
     assert len(mouths.found) == 50 and mouths.found.all()
-    np.testing.assert_allclose(mouths.crops[:47, 0, 0], 4 * np.arange(47), atol=1)
+    np.testing.assert_allclose(mouths.views[:47, 0, 0], 4 * np.arange(47), atol=1)

@@ -14,7 +14,7 @@ RECIPE = load_recipe("lda")
 RANDOM = np.random.default_rng(0)
 SAMPLES = (0.1 * np.sin(np.cumsum(np.linspace(0.05, 1, 12_000))) + RANDOM.normal(0.01, 0.05, 12_000)).astype(np.float32)
 CROPS = RANDOM.integers(256, size=(30, 32, 32), dtype=np.uint8)
-PROJECTION = RANDOM.normal(size=(RECIPE.lips.stack * 256, RECIPE.lips.dimensions))
+PROJECTION = {"projection": RANDOM.normal(size=(RECIPE.vector_dims, RECIPE.lips.dimensions))}
 cut_points = st.lists(st.integers(0, 20_000), max_size=8)
 
 
@@ -58,6 +58,21 @@ def test_any_cutting_of_the_crops_gives_the_same_features(points, length, lost):
     assert len(whole) == 4 * length
     np.testing.assert_allclose(pieces.values, whole.values, rtol=0, atol=1e-12)
     np.testing.assert_array_equal(pieces.present, whole.present)
+
+
+def test_cubic_interpolation_follows_a_parabola():
+    recipe = load_recipe("aam")
+    views = np.outer(np.arange(12.0) ** 2, np.ones(10))
+    features = Features.join(
+        list(
+            run_stage(
+                LipFrontEnd(recipe, {"projection": np.eye(10)}),
+                map(Mouths, cut(views, [1, 5]), cut(np.ones(12, bool), [1, 5])),
+            )
+        )
+    )
+    np.testing.assert_allclose(features.values[4:-8, 0], ((np.arange(48) + 0.5)[4:-8] / 4) ** 2, rtol=1e-6)
+    assert features.present.all()
 
 
 def test_a_lost_face_marks_only_the_frames_that_drew_on_it():

@@ -4,13 +4,14 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechread.hmm.alignment import align
+from speechread.hmm.forward_backward import occupancies
 from speechread.hmm.graph import GRAMMAR_SCALE, build_graph
 from speechread.hmm.nbest import n_best
-from speechread.hmm.topology import PAUSE, Topology
+from speechread.hmm.topology import PAUSE, Entry, Topology
 from speechread.hmm.viterbi import Viterbi
 from speechread.language.grammar import compile_grammar
 from tests.support.media import cut
@@ -89,6 +90,42 @@ def test_alignment_agrees_with_enumeration(seed, sentence):
     assert summed.log_score == pytest.approx(np.logaddexp.reduce([score for score, _ in paths]), abs=1e-4)
     for word, (start, end) in zip(sentence, best.spans, strict=True):
         assert np.flatnonzero(np.isin(best.states, STATES[word])).tolist() == list(range(start, end))
+
+
+@pytest.mark.parametrize("text", list(GRAMMARS)[:2])
+@settings(max_examples=8)
+@given(seed=st.integers(0, 10**6))
+def test_forward_backward_agrees_with_enumeration(text, seed):
+    topology, scores = problem(seed)
+    sentences = ("".join(s) for n in range(1, FRAMES + 1) for s in itertools.product(WORDS, repeat=n))
+    paths = [
+        (np.exp(score - PENALTY * len(s)), states)
+        for s in sentences
+        if GRAMMARS[text](s)
+        for score, states in every_path(topology, scores, s)
+    ]
+    total = sum(probability for probability, _ in paths)
+
+    log_total, shares = occupancies(build_graph(compile_grammar(text), topology, PENALTY), topology.chains, scores)
+
+    assert log_total == pytest.approx(np.log(total), abs=1e-4)
+    np.testing.assert_allclose(shares, sum(p * np.eye(6)[states] for p, states in paths) / total, atol=1e-4)
+
+
+def test_a_word_with_two_pronunciations_is_listed_once_at_its_best():
+    topology, scores = problem(4)
+    spelled = Topology(
+        WORDS, [2, 1, 2], topology.stay_probabilities, [Entry("x", (0,)), Entry("x", (2,)), Entry("y", (1,))]
+    )
+    found = n_best(build_graph(compile_grammar("x\ny\nx y"), spelled, 0), spelled.chains, scores, 9)
+    best = {
+        text: max(max(every_path(topology, scores, s))[0] for s in ways)
+        for text, ways in {"x": "ac", "y": "b", "xy": ["ab", "cb"]}.items()
+    }
+    assert {"".join(spelled.words[entry] for entry in each.words): each.log_score for each in found} == pytest.approx(
+        best
+    )
+    assert len(found) == 3
 
 
 def test_sampled_alignments_follow_their_probabilities():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from speechread.training.lda import Scatter
+from speechread.features.methods.scatter import Scatter
 from speechread.training.mixtures import fit_mixture
 
 

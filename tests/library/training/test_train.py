@@ -92,6 +92,13 @@ def test_bad_clips_are_named_and_the_rest_are_used(tmp_path, rows):
     assert "row 2" in trained.skipped[0] and "is empty" in trained.skipped[0] and "gone.mp4" in trained.skipped[1]
 
 
+def test_a_clip_with_no_face_still_teaches_the_sound(tmp_path, rows):
+    blank = ffmpeg("-i", rows[0][0], "-vf", "drawbox=c=gray:t=fill", tmp_path / "blank.mp4")
+    trained = speechread.train(manifest_of(tmp_path, [(blank, rows[0][1]), *rows[1:5]]), tmp_path / "model")
+    assert (trained.model.provenance.clips, trained.skipped) == (5, [])
+    assert 'blank.mp4" shows no face' in trained.warnings[0]
+
+
 def test_a_grammar_word_that_no_clip_teaches_is_refused(tmp_path, rows):
     with pytest.raises(SpeechreadError, match='"purple"'):
         speechread.train(manifest_of(tmp_path, rows), tmp_path / "model", grammar="go purple")
@@ -107,7 +114,7 @@ def test_a_recipe_file_and_recorded_noise_change_the_model(tmp_path, rows):
     plain = speechread.train(manifest, tmp_path / "a", modality="audio").model
     changed = speechread.train(manifest, tmp_path / "b", recipe=tmp_path / "mine.toml", noise=tmp_path / "noise").model
 
-    assert changed.lip_projection.shape == (5 * 256, 7)
+    assert changed.lip_arrays["projection"].shape == (5 * 256, 7)
     assert not np.array_equal(plain.scorers["audio"].final.means, changed.scorers["audio"].final.means)
     (tmp_path / "mine.toml").write_text("[lips]\nstak = 5\n")
     with pytest.raises(SpeechreadError, match=r"mine\.toml.*stak"):

@@ -56,7 +56,7 @@ def read_model(name: str, dispatcher: Dispatch) -> ModelInfo:
         model.version,
         model.modalities("av"),
         model.mouth_only,
-        list(model.topology.words),
+        list(model.topology.word_numbers),
     )
 
 

@@ -1,4 +1,4 @@
-"""Linear discriminant analysis, from statistics gathered block by block."""
+"""Scatter matrices, gathered block by block, and the discriminants that follow from them."""
 
 import numpy as np
 import scipy.linalg
@@ -31,13 +31,23 @@ class Scatter:
         self._sums += other._sums
         self._products += other._products
 
+    def projected(self, projection: Floats) -> "Scatter":
+        """What would have been gathered from `vectors @ projection`."""
+        scatter = Scatter(self._class_weights, projection.shape[1])
+        scatter._counts, scatter._sums = self._counts, self._sums @ projection
+        scatter._products = projection.T @ self._products @ projection
+        return scatter
+
+    def covariance(self) -> Floats:
+        mean = self._sums.sum(axis=0) / self._counts.sum()
+        covariance: Floats = self._products / self._counts.sum() - np.outer(mean, mean)
+        return covariance
+
     def discriminants(self, dimensions: int, shrinkage: float) -> Floats:
         """The projection, (dims, dimensions), that best separates the classes. Its outputs vary by 1 within one."""
-        total = self._counts.sum()
-        mean = self._sums.sum(axis=0) / total
-        explained = (self._sums.T / np.maximum(self._counts, 1e-12)) @ self._sums / total
-        within, between = self._products / total - explained, explained - np.outer(mean, mean)
-        dims = len(mean)
+        explained = (self._sums.T / np.maximum(self._counts, 1e-12)) @ self._sums
+        within = (self._products - explained) / self._counts.sum()
+        between, dims = self.covariance() - within, len(within)
         # Drawing the within-class scatter towards a sphere keeps it invertible with fewer vectors than dimensions.
         sphere = (np.trace(within) + 1e-3 * np.trace(between)) / dims + 1e-9
         within = (1 - shrinkage) * within + shrinkage * sphere * np.eye(dims)

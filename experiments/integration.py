@@ -1,0 +1,83 @@
+"""Early, state-synchronous and late integration, side by side."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from experiments.lab import BOTH, Heard, Lab, Task, heard, recipe_of
+from experiments.report import Page
+from speechread.arrays import Floats
+from speechread.blocks import Features
+from speechread.decoding.candidates import gather_evidence
+from speechread.decoding.forced import force
+from speechread.features.dynamics import without_mean
+from speechread.hmm.gaussians import Mixtures
+from speechread.hmm.nbest import n_best
+from speechread.hmm.topology import PAUSE
+from speechread.model.model import Model
+from speechread.training.lips import lip_features
+from speechread.training.scorers import Aligned
+from speechread.training.sound import aligned_sound
+
+SNRS_DB = (None, 5.0, 0.0, -5.0)
+WEIGHTS = np.linspace(0, 1, 11).round(1).tolist()
+
+
+def side_by_side(sound: Features, lips: Features) -> Features:
+    return Features(np.hstack([sound.values, lips.values]), sound.present & lips.present)
+
+
+def early_scorer(lab: Lab, task: Task, model: Model) -> Mixtures:
+    """One set of mixtures on the joined features, with the same noisy copies of the sound as the other two have."""
+    recipe = model.recipe
+    examples, segmentation = lab.examples(task, task.train, recipe), lab.segmentation(task, recipe)
+    views = zip((example.mouths for example in examples), segmentation.labels, strict=True)
+    lips = segmentation.centred(
+        [lip_features(mouths, len(states), recipe, model.lip_arrays) for mouths, states in views if mouths]
+    )
+    sounds = aligned_sound(segmentation, examples, (), recipe, 0).features
+    copies = len(sounds) // len(lips)
+    # Noisy copies are padded equally at both ends.
+    joined = [
+        side_by_side(s[(len(s) - len(v)) // 2 :][: len(v)], v) for s, v in zip(sounds, lips * copies, strict=True)
+    ]
+    return Aligned(segmentation, joined, segmentation.labels * copies).final(recipe.hmm)
+
+
+def compare(page: Page, lab: Lab, task: Task) -> None:
+    page.section(
+        "Early, state-synchronous and late integration",
+        f"The default recipe, {len(task.train)} sentences to train and {len(task.test)} to test, in white noise. Word accuracy "
+        "in %, at the best of eleven weights (in brackets, the sound's). All take each utterance's mean over the same frames.",
+    )
+    model = lab.model(task, recipe_of("lda"), BOTH)
+    early, language = early_scorer(lab, task, model), model.language()
+    forced = (
+        force(model, tracks, clip.words) for tracks, clip in zip(lab.tracks(task, model, BOTH), task.test, strict=True)
+    )
+    speeches = [each.alignment.states != PAUSE for each in forced if each]
+
+    def accuracy(matrices: Iterable[Floats]) -> float:
+        best = (n_best(language.graph, language.topology.chains, matrix, 1)[0] for matrix in matrices)
+        words = ([language.topology.words[entry] for entry in hypothesis.words] for hypothesis in best)
+        return Heard(list(zip((clip.words for clip in task.test), words, strict=True))).word_accuracy
+
+    def at_best(curve: dict[float, float]) -> str:
+        weight = max(curve, key=curve.__getitem__)
+        return f"{curve[weight]:.1f} ({weight})"
+
+    rows: list[list[str | float]] = []
+    for snr in SNRS_DB:
+        clips = list(zip(lab.tracks(task, model, BOTH, snr), speeches, strict=True))
+        centred = [[without_mean(tracks[name], speech) for name in BOTH] for tracks, speech in clips]
+        scores = [
+            [model.scorers[name].final.log_scores(track) for name, track in zip(BOTH, pair, strict=True)]
+            for pair in centred
+        ]
+        synchronous = {weight: accuracy(weight * a + (1 - weight) * v for a, v in scores) for weight in WEIGHTS}
+        found = [list(filter(None, [gather_evidence(model, language, tracks, speech, 0)])) for tracks, speech in clips]
+        late = {weight: heard(task, found, weight).word_accuracy for weight in WEIGHTS}
+        joined = accuracy(early.log_scores(side_by_side(*pair)) for pair in centred)
+        name = "clean" if snr is None else f"{snr:g} dB"
+        rows.append([name, synchronous[1], synchronous[0], joined, at_best(synchronous), at_best(late)])
+    page.table(["Noise", "Sound", "Lips", "Early", "State-synchronous", "Late"], rows)

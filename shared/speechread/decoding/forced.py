@@ -1,0 +1,65 @@
+"""Forced alignment of a whole clip to words that are known."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from speechread.arrays import Floats
+from speechread.blocks import FRAME_RATE_HZ, Features
+from speechread.decoding.candidates import NO_SIGNAL_PAUSE_BONUS
+from speechread.features.dynamics import dynamics_only, without_mean
+from speechread.hmm.alignment import Alignment, align, pronounced
+from speechread.hmm.topology import PAUSE, Topology
+from speechread.model.model import Model
+from speechread.transcript import Interval, Modality
+
+AUDIO_WEIGHT = 0.8
+
+
+class Forced(NamedTuple):
+    topology: Topology
+    entries: Sequence[int]
+    alignment: Alignment
+    log_scores: Floats
+    """(frames, states), of the tracks together."""
+
+    def words(self) -> list[Interval]:
+        spans = (self.alignment.spans / FRAME_RATE_HZ).tolist()
+        return [Interval(self.topology.words[entry], *span) for entry, span in zip(self.entries, spans, strict=True)]
+
+    def phones(self) -> list[Interval]:
+        """Empty for a model of whole words."""
+        phones: list[Interval] = []
+        for entry, (start, end) in (
+            zip(self.entries, self.alignment.spans, strict=True) if self.topology.spelled else ()
+        ):
+            units = self.topology.entries[entry].units
+            # Every state lasts a frame or more, so the changes of state mark out the word's chain.
+            changes = start + np.flatnonzero(np.diff(self.alignment.states[start:end], prepend=PAUSE, append=PAUSE))
+            edges = changes[np.cumsum([0, *(self.topology.state_counts[unit] for unit in units)])] / FRAME_RATE_HZ
+            phones += map(Interval, (self.topology.units[unit] for unit in units), edges.tolist(), edges[1:].tolist())
+        return phones
+
+
+def force(model: Model, tracks: Mapping[Modality, Features], words: Sequence[str]) -> Forced | None:
+    """None if there are too few frames. The spotter first finds the words, so that their mean can be subtracted."""
+    topology, length = model.topology_for(words), max(map(len, tracks.values()))
+    tracks = {name: track.fitted(length) for name, track in tracks.items() if track.present.any()}
+    if not tracks:
+        return None
+    shares = {"audio": AUDIO_WEIGHT, "visual": 1 - AUDIO_WEIGHT} if len(tracks) == 2 else dict.fromkeys(tracks, 1.0)
+    no_signal = ~np.any([track.present for track in tracks.values()], axis=0)
+
+    def aligned(each: Mapping[Modality, Floats]) -> Forced | None:
+        scores = np.sum([shares[name] * matrix for name, matrix in each.items()], axis=0)
+        scores[no_signal, PAUSE] += NO_SIGNAL_PAUSE_BONUS
+        entries = pronounced(topology, words, scores)
+        alignment = align(topology.chains, entries, scores)
+        return Forced(topology, entries, alignment, scores) if alignment else None
+
+    rough = aligned({name: model.scorers[name].spotter.log_scores(dynamics_only(t)) for name, t in tracks.items()})
+    if rough is None:
+        return None
+    speech = rough.alignment.states != PAUSE
+    return aligned({name: model.scorers[name].final.log_scores(without_mean(t, speech)) for name, t in tracks.items()})

@@ -1,0 +1,1 @@
+"""Pictures of what a model has learnt, and of what its tracker sees."""

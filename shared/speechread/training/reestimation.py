@@ -1,0 +1,117 @@
+"""Improving mixtures with soft alignments: embedded Baum–Welch, and maximum mutual information (MMI)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from speechread.arrays import Floats, Ints
+from speechread.blocks import Features
+from speechread.hmm.forward_backward import occupancies
+from speechread.hmm.gaussians import Mixtures, quadratic_terms
+from speechread.hmm.graph import Graph, sentence_graph
+from speechread.hmm.topology import PAUSE, Chains, Topology
+from speechread.model.recipe import HmmRecipe
+from speechread.parallel import map_in_threads
+from speechread.training.mixtures import Mixture, component_shares, joined, maximise
+from speechread.training.segmentation import PAUSE_BOOST, states_of_words
+
+SMALLEST_SHARE = 0.01
+# MMI flattens the scores by this. The training clips are mostly recognised already, and would otherwise teach nothing.
+MMI_SCALE = 0.03
+# Extended Baum–Welch: a Gaussian is held in place by this many times the frames that push it away, plus this many.
+MMI_DAMPING, MMI_PRIOR_FRAMES = 4.0, 100.0
+
+
+@dataclass(frozen=True)
+class Reestimator:
+    topology: Topology
+    features: Sequence[Features]
+    """Each utterance, with its mean subtracted."""
+    transcripts: Sequence[Sequence[str]]
+    tying: Ints
+    recipe: HmmRecipe
+
+    def baum_welch(self, mixtures: Mixtures) -> Mixtures:
+        """One round over whole sentences, summing over every alignment and pronunciation."""
+        prior_variance = np.average(mixtures.variances, axis=0, weights=mixtures.weights)
+
+        def shares(features: Features, words: Sequence[str]) -> Floats:
+            scores = mixtures.log_scores(features, states_of_words(self.topology, words))
+            scores[:, PAUSE] += PAUSE_BOOST
+            return occupancies(sentence_graph(words, self.topology), self.topology.chains, scores)[1]
+
+        def update(old: Mixture, moments: Floats, _: Floats) -> Mixture:
+            return (
+                maximise(moments, prior_variance, self.recipe.variance_prior_frames)
+                if moments[:, -1].sum() > 1
+                else old
+            )
+
+        return self._updated(mixtures, shares, update)
+
+    def mmi(self, mixtures: Mixtures, rivals: Graph) -> Mixtures:
+        """One round that raises each transcript's probability against that of all the sentences in `rivals`."""
+        chains = self.topology.chains
+        chains = Chains(chains.offsets, chains.states, MMI_SCALE * chains.log_stay, MMI_SCALE * chains.log_leave)
+        rivals = rivals._replace(
+            log_weight=MMI_SCALE * rivals.log_weight, final_log_weight=MMI_SCALE * rivals.final_log_weight
+        )
+
+        def shares(features: Features, words: Sequence[str]) -> Floats:
+            scores = MMI_SCALE * mixtures.log_scores(features)
+            (right_score, right), (_, every) = (
+                occupancies(graph, chains, scores) for graph in (sentence_graph(words, self.topology), rivals)
+            )
+            return (right - every) * (right_score > -np.inf)
+
+        return self._updated(mixtures, shares, extended_update)
+
+    def _updated(
+        self,
+        mixtures: Mixtures,
+        shares_of: Callable[[Features, Sequence[str]], Floats],
+        update: Callable[[Mixture, Floats, Floats], Mixture],
+    ) -> Mixtures:
+        """Gathers each component's moments under the positive shares and under the negative ones, and updates it."""
+        firsts = np.cumsum([0, *map(len, self.features)])
+
+        def sparse_shares(index: int) -> tuple[Ints, Ints, Floats]:
+            shares = shares_of(self.features[index], self.transcripts[index]) * self.features[index].present[:, None]
+            frames, states = np.nonzero(np.abs(shares) > SMALLEST_SHARE)
+            return (
+                (firsts[index] + frames).astype(np.int32),
+                self.tying[states].astype(np.int32),
+                shares[frames, states],
+            )
+
+        frames, states, shares = map(
+            np.concatenate, zip(*map_in_threads(sparse_shares, range(len(self.features))), strict=True)
+        )
+        values, order = np.concatenate([clip.values for clip in self.features]), np.argsort(states, kind="stable")
+        groups = np.split(order, np.searchsorted(states[order], np.arange(1, len(self.tying))))
+
+        def updated(state: int) -> Mixture:
+            own = slice(*mixtures.offsets[state : state + 2])
+            old = Mixture(
+                *(part[own].astype(np.float64) for part in (mixtures.weights, mixtures.means, mixtures.variances))
+            )
+            moments = np.zeros((2, len(old.weights), 2 * values.shape[1] + 1))
+            for run in np.array_split(groups[state], len(groups[state]) // 10_000 + 1):
+                terms = quadratic_terms(values[frames[run]].astype(np.float64))
+                weighted = component_shares(old, terms) * shares[run]
+                moments += [np.maximum(weighted, 0) @ terms, np.maximum(-weighted, 0) @ terms]
+            return update(old, *moments)
+
+        return joined(map_in_threads(updated, range(len(self.tying)))).take(self.tying)
+
+
+def extended_update(old: Mixture, towards: Floats, away: Floats) -> Mixture:
+    """Moves each Gaussian towards the frames that it should have had, and away from those that it wrongly took."""
+    hold = MMI_DAMPING * away[:, -1:] + MMI_PRIOR_FRAMES
+    difference = towards - away
+    sums, squares = np.split(difference[:, :-1], 2, axis=1)
+    counts = difference[:, -1:] + hold
+    means = (sums + hold * old.means) / counts
+    variances = (squares + hold * (old.variances + old.means**2)) / counts - means**2
+    return Mixture(old.weights, means, np.maximum(variances, old.variances / 2))
