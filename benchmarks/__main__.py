@@ -8,7 +8,7 @@ from benchmarks import clips, live, services
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        *(clips.cost, clips.rest, clips.training, live.streams, live.long),
+        *(clips.cost, clips.rest, clips.training, clips.aam, live.streams, live.long),
         *(services.latency, services.throughput, services.sizing, services.overload, services.chaos, services.soak),
     )
 }

@@ -21,6 +21,16 @@ from benchmarks.common import (
     upload,
     word_times,
 )
+from speechread.aam.model import OUTER_LIP
+from speechread.aam.tracker import AamTracker
+from speechread.corpus.manifest import read_manifest
+from speechread.face.mesh import usual_landmarks
+from speechread.face.tracker import FaceTracker
+from speechread.media.clip import Clip
+from speechread.media.pictures import read_pictures
+from speechread.model.recipe import load_recipe
+from speechread.parallel import one_native_thread
+from speechread.training.train import mouth_source
 from tests.support.media import ffmpeg
 from tests.support.servers import SPEECHREAD
 
@@ -77,3 +87,26 @@ def training(grid):
         with scratch_folder() as folder:
             seconds, cores, peak, _ = run_measured("train", grid / name, "--out", folder / "model", "--no-cache")
         print(f"Training on {name}: {seconds:.0f} s, {cores:.1f} cores busy, {peak:.0f} MB at most")
+
+
+def aam(grid):
+    """Appearance models from train.csv, fitted to every frame of the dev clips."""
+    with one_native_thread():
+        models = mouth_source(load_recipe("aam"), read_manifest(grid / "train.csv")).aam
+        times, distances = [], []
+        for clip in dev_clips(grid):
+            tracker, mesh_tracker = AamTracker(models), FaceTracker()
+            with clip.path.open("rb") as file, Clip(file, "clip") as media:
+                for seconds, picture in read_pictures(media):
+                    started = time.process_time()
+                    fits = tracker.locate(seconds, picture)
+                    times.append(1000 * (time.process_time() - started))
+                    pose = mesh_tracker.locate(seconds, picture)
+                    if fits and pose and (points := usual_landmarks(picture, pose)) is not None:
+                        distances.append(abs(fits[1].placed(models.lips)[:12] - points[OUTER_LIP]).mean())
+    print(
+        f"{statistics.mean(times):.2f} ms a frame, detection included; {len(distances)} of {len(times)} frames compared"
+    )
+    print(
+        f"From the mesh's outer lip: {statistics.mean(distances):.2f} px, 99th percentile {statistics.quantiles(distances, n=100)[-1]:.2f}"
+    )

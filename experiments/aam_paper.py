@@ -13,7 +13,7 @@ from speechread.model.model import Model
 from speechread.model.recipe import Recipe
 
 # Their phones all occur in other words too.
-HELD_OUT = {"b", "d", "e", "k", "m", "p", "t", "v", "nine"}
+HELD_OUT = {"b", "d", "e", "k", "p", "t", "v", "nine"}
 FEATURES: dict[str, tuple[str, dict[str, Any]]] = {
     "DCT": ("dct", {}),
     "PCA scores": ("pca32", {}),

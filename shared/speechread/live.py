@@ -7,7 +7,8 @@ from typing import IO, TypeVar, cast
 
 import msgspec
 
-from speechread.decoding.events import FLUSH, Mark
+from speechread.blocks import TrackReport
+from speechread.decoding.events import FLUSH, Mark, require_room_for_mark
 from speechread.media.clip import Clip
 
 Item = TypeVar("Item")
@@ -36,6 +37,7 @@ class _Pieces(io.RawIOBase):
                 elif piece == FLUSH:
                     self._on_flush()
                 else:
+                    require_room_for_mark(len(self.marks))
                     self.marks.append((self._received, piece))
         except StopIteration:
             pass
@@ -72,7 +74,7 @@ def live_track(
     def flush() -> None:
         if clip and send_at_once:
             place_marks(float("inf"))
-            for mark in (*placed, FLUSH):
+            for mark in (*placed, Mark("flush", clip.seconds_read)):
                 send_at_once(mark)
             placed.clear()
 
@@ -82,6 +84,8 @@ def live_track(
             for item in read_track(clip):
                 if source.error:
                     break
+                if isinstance(item, TrackReport):
+                    place_marks(float("inf"))
                 yield from placed
                 placed.clear()
                 yield item

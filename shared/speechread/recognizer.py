@@ -131,6 +131,9 @@ class Recognizer:
         source = Path(clip) if isinstance(clip, str | os.PathLike) else clip if isinstance(clip, bytes) else clip.read()
         name = str(source if isinstance(source, Path) else getattr(clip, "name", "clip"))
         with one_native_thread(), ExitStack() as stack:
+            # A pipe can be read only once.
+            if isinstance(source, Path) and os.path.exists(source) and source.is_fifo():  # noqa: PTH110 (never raises)
+                source = stack.enter_context(open_file(source)).read()
 
             def opened() -> Clip:
                 file = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(open_file(source))

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
 from speechread.errors import ErrorCode, SpeechreadError
 
 MAX_TEXT_FILE_BYTES = 64 * 2**20
+# What editors and spreadsheets save. A few words are too little to tell other encodings from these.
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1251", "cp1252", "cp1256", "cp932", "cp949", "gb18030"]
 
 
 def read_text(path: Path, code: ErrorCode) -> str:
@@ -21,7 +23,10 @@ def read_text(path: Path, code: ErrorCode) -> str:
 
 
 def decode_text(content: bytes, name: str, code: ErrorCode) -> str:
-    match = charset_normalizer.from_bytes(content).best()
-    if match is None:
-        raise SpeechreadError(code, f'"{name}" is not a text file.')
-    return str(match)
+    guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
+    try:
+        return content.decode(guess["encoding"] or "")
+    except (LookupError, UnicodeError):
+        raise SpeechreadError(
+            code, f'"{name}" is not a text file in an encoding that is known. Save it as UTF-8.'
+        ) from None

@@ -29,6 +29,7 @@ LIVE_LEASE_SECONDS = 10.0
 CHECK_EVERY_SECONDS = 1.0
 # How long a waiting client is kept while one of its stages has no worker, or the queue is down.
 PATIENCE_SECONDS = {"awaited": 30.0, "live": 3.0}
+FORGET_WITHIN_SECONDS = 1.0
 LONGEST_NAME = 200
 
 log = structlog.get_logger()
@@ -78,8 +79,9 @@ class Dispatcher:
         try:
             yield
         finally:
-            with anyio.CancelScope(shield=True), suppress(UnreachableError):
-                await run_sync(self.transport.forget, job)
+            # If the queue does not answer, the client need not wait for it; the job expires by itself.
+            with anyio.move_on_after(FORGET_WITHIN_SECONDS, shield=True), suppress(UnreachableError):
+                await run_sync(self.transport.forget, job, abandon_on_cancel=True)
 
     async def events(
         self, job: Job, client_has_left: Callable[[], Awaitable[bool]] | None = None
@@ -102,7 +104,7 @@ class Dispatcher:
                 raise (ended.failure or FORGOTTEN).error() from None
             except SpeechreadError as error:
                 trouble = error
-            if trouble and time.monotonic() - healthy > PATIENCE_SECONDS[job.kind]:
+            if trouble and time.monotonic() - healthy > min(PATIENCE_SECONDS[job.kind], job.timeout_seconds):
                 raise trouble
             if client_has_left and await client_has_left():
                 raise FORGOTTEN.error()

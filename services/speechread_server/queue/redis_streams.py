@@ -3,12 +3,13 @@
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from importlib.resources import files
 from itertools import chain
 from typing import IO, Any
 
 import redis
+import structlog
 from redis.backoff import ConstantBackoff, NoBackoff
 from redis.retry import Retry
 
@@ -34,6 +35,7 @@ from speechread_server.queue.transport import (
     JobEndedError,
     JobStatus,
     ProgressField,
+    QueueFullError,
     StageHealth,
     UnreachableError,
     backlog_limit,
@@ -46,20 +48,25 @@ GROUP, CONSUMER = "workers", "worker"
 LEASE_SECONDS = 3.0
 RECLAIM_EVERY_SECONDS = 0.25
 # Commands are repeated for about this long, which sees them through a restart of Redis.
-RETRIES, RETRY_PAUSE_SECONDS = 40, 0.1
+RETRIES, RETRY_PAUSE_SECONDS = 30, 0.1
+SOCKET_SECONDS = 3.0
+# A writer that finds Redis full waits this long for other jobs to end, before its own makes room for them.
+FULL_PATIENCE_SECONDS = 5.0
 # A gateway that dies while storing an upload holds its room for this long.
 STORING_SECONDS = 30
 BLOCKS_PER_READ = 64
 DEAD_LETTERS, DEAD_LETTER_SECONDS = 1000, 7 * 86400
-_ENDED, _FULL = -1, -2
+_ENDED, _BACKLOG, _GAP = -1, -2, -3
 
 
 class RedisTransport:
     def __init__(self, url: str, compact_every_seconds: float) -> None:
         try:
             connect = partial(redis.Redis.from_url, url, protocol=2, socket_connect_timeout=1, max_connections=10_000)
-            self._redis: Any = connect(socket_timeout=5, retry=Retry(ConstantBackoff(RETRY_PAUSE_SECONDS), RETRIES))
-            self._impatient: Any = connect(socket_timeout=2, retry=Retry(NoBackoff(), 1))
+            # A command that times out is not repeated: a Redis that hangs must not hang its callers.
+            retry = Retry(ConstantBackoff(RETRY_PAUSE_SECONDS), RETRIES, supported_errors=(redis.ConnectionError,))
+            self._redis: Any = connect(socket_timeout=SOCKET_SECONDS, retry=retry)
+            self._impatient: Any = connect(socket_timeout=2, retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)))
         except ValueError:
             raise SpeechreadError("invalid_request", "The Redis URL must look like redis://host:6379.") from None
         self._script = self._redis.register_script((files(__package__) / "scripts.lua").read_text("utf-8"))
@@ -75,9 +82,9 @@ class RedisTransport:
             for index, chunk in enumerate(iter(partial(upload.read, CHUNK_BYTES), b"") if upload else ()):
                 self._job_step("store_chunk", job, index, chunk, _ms(STORING_SECONDS))
             self._job_step("enqueue", job, _ms(job.timeout_seconds), *(_queue(role, job.lane) for role in job.roles))
-        except (JobEndedError, UnreachableError):
+        except (JobEndedError, UnreachableError) as error:
             self.forget(job)
-            raise UnreachableError from None
+            raise (error if isinstance(error, UnreachableError) else UnreachableError()) from None
 
     def status(self, job_id: str) -> JobStatus | None:
         spec, ended, done, total, running = self._step("status", job_id)
@@ -105,8 +112,19 @@ class RedisTransport:
 
     def append(self, job: Job, log: Log, number: int, payload: bytes) -> None:
         # An upload's logs stay whole for a successor to replay. A stream's are trimmed, so they can fill up.
-        while self._job_step("append", job, log, number, payload, backlog_limit(job, log) * job.live) == _FULL:
-            time.sleep(0.01)
+        backlog, patience = backlog_limit(job, log) * job.live, time.monotonic() + FULL_PATIENCE_SECONDS
+        while True:
+            try:
+                answer = self._job_step("append", job, log, number, payload, backlog)
+                if answer == _GAP:
+                    # Redis has restarted and lost its last moments. Leaving the job unacknowledged has it replayed.
+                    raise UnreachableError
+                if answer != _BACKLOG:
+                    return
+            except QueueFullError:
+                if time.monotonic() > patience:
+                    raise
+            time.sleep(0.02)
 
     def read(self, job: Job, log: Log, after: int, timeout: float) -> list[bytes]:
         key, ended_key = _key(job.id, log), _key(job.id, "ended")
@@ -124,7 +142,7 @@ class RedisTransport:
             raise JobEndedError(_failure(entries[0][1][b"failure"]))
         status = self.status(job.id)
         if status is None or status.failure == DEADLINE_EXCEEDED:
-            raise JobEndedError(DEADLINE_EXCEEDED if status else FORGOTTEN)
+            raise self._ended(job)
         return []
 
     def note_progress(self, job: Job, name: ProgressField, seconds: float) -> None:
@@ -214,6 +232,9 @@ class RedisTransport:
 
     def _ended(self, job: Job) -> JobEndedError:
         status = self.status(job.id)
+        if job.live and (status is None or status.failure == DEADLINE_EXCEEDED):
+            # A stream has no deadline of its own: its gateway could not renew it.
+            return JobEndedError(Failure.of(UnreachableError()))
         return JobEndedError(status.failure if status else FORGOTTEN)
 
 
@@ -222,7 +243,15 @@ def _reaching() -> Iterator[None]:
     try:
         yield
     except redis.RedisError as error:
+        _log_once_in_a_while(type(error).__name__, str(error), int(time.monotonic() / 10))
+        if isinstance(error, redis.OutOfMemoryError):
+            raise QueueFullError from error
         raise UnreachableError from error
+
+
+@lru_cache(maxsize=8)
+def _log_once_in_a_while(kind: str, cause: str, period: int) -> None:
+    structlog.get_logger().warning("queue unreachable", kind=kind, cause=cause)
 
 
 def _ms(seconds: float) -> int:

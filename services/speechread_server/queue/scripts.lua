@@ -5,7 +5,7 @@ local step, prefix, id = ARGV[1], ARGV[2], ARGV[3]
 local job = prefix .. 'job:' .. id
 local running = prefix .. 'running'
 local MEDIA = {':upload', ':tracker-input', ':audio-input', ':mouths', ':lips', ':sound'}
-local ENDED, FULL = -1, -2
+local ENDED, BACKLOG, GAP = -1, -2, -3
 local DAY = 86400000
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
@@ -35,6 +35,14 @@ local function open_queue(queue, timeout)
   keep_at_least(queue, timeout + DAY)
 end
 
+-- A job's features can be many times the size of its upload, so half of Redis is kept for the jobs already in.
+local function is_half_full()
+  local memory = redis.pcall('INFO', 'memory')
+  if type(memory) ~= 'string' then return false end
+  local used, most = string.match(memory, 'used_memory:(%d+)'), string.match(memory, '\nmaxmemory:(%d+)')
+  return most and tonumber(most) > 0 and 2 * used > tonumber(most)
+end
+
 local steps = {}
 
 function steps.admit(spec, kind, size, most_jobs, most_bytes, timeout, keep)
@@ -46,7 +54,7 @@ function steps.admit(spec, kind, size, most_jobs, most_bytes, timeout, keep)
     if other_kind == kind then jobs, bytes = jobs + 1, bytes + other_size end
   end
   if jobs > tonumber(most_jobs) then return kind end
-  if bytes > tonumber(most_bytes) then return 'bytes' end
+  if bytes > tonumber(most_bytes) or is_half_full() then return 'bytes' end
   redis.call('HSET', job, 'spec', spec, 'member', kind .. ' ' .. size .. ' ' .. id, 'keep', keep)
   set_deadline(timeout)
   return 'admitted'
@@ -80,7 +88,9 @@ function steps.append(log, number, payload, backlog_limit)
   local deadline = deadline_if_running()
   if not deadline then return ENDED end
   local key = job .. ':' .. log
-  if tonumber(backlog_limit) > 0 and redis.call('XLEN', key) >= tonumber(backlog_limit) then return FULL end
+  local length, is_trimmed = redis.call('XLEN', key), tonumber(backlog_limit) > 0
+  if is_trimmed and length >= tonumber(backlog_limit) then return BACKLOG end
+  if not is_trimmed and tonumber(number) > length + 1 then return GAP end
   -- A stream refuses an id that is not above its last, which drops what a worker repeats after taking over.
   local added = redis.pcall('XADD', key, '0-' .. number, 'block', payload)
   if type(added) == 'table' and not string.find(added.err, 'equal or smaller') then return added end

@@ -26,8 +26,13 @@ class JobEndedError(Exception):
 
 
 class UnreachableError(SpeechreadError):
+    def __init__(self, message: str = "The queue cannot be reached. Try again shortly.") -> None:
+        super().__init__("unavailable", message)
+
+
+class QueueFullError(UnreachableError):
     def __init__(self) -> None:
-        super().__init__("unavailable", "The queue cannot be reached. Try again shortly.")
+        super().__init__("The queue has run out of memory. Try again later, or send shorter clips.")
 
 
 @dataclass(frozen=True)

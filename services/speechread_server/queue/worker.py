@@ -14,7 +14,7 @@ from speechread.model.model import Model
 from speechread.model.store import ModelStore
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import LANES, Failure, Job, Lane, Role
-from speechread_server.queue.transport import Claim, JobEndedError, Transport, UnreachableError
+from speechread_server.queue.transport import Claim, JobEndedError, QueueFullError, Transport, UnreachableError
 
 Service = Callable[[Channel, Model], None]
 
@@ -23,7 +23,9 @@ CLAIM_WAIT_SECONDS = 0.5
 # A worker leaves new uploads to other workers while it has this many fresh ones. A job stops counting once it has
 # run for a while, so that a long clip, or one that waits for another stage, does not hold up the rest.
 FRESH_JOBS, FRESH_SECONDS = 2, 0.25
-MOST_UPLOADS_PER_LANE = 8
+# These bound the memory. A small file can still be an hour long, and then makes way for short clips once more.
+RECENT_JOBS, RECENT_SECONDS = 8, 2.0
+MOST_UPLOADS = {"short": 32, "long": 8}
 MOST_THREADS = 4096
 MOST_ATTEMPTS = 5
 # A job that has lost this many workers may be what kills them. It never shares one with another such job.
@@ -75,11 +77,9 @@ class Worker:
     def _beat(self) -> None:
         with self._changed:
             claims = list(self._started)
-        try:
+        with suppress(UnreachableError):
             self._transport.heartbeat(self.role, self._id, claims, not self._stopping.is_set())
             self.last_heartbeat = time.monotonic()
-        except UnreachableError as error:
-            log.warning("queue unreachable", stage=self.role, cause=str(error.__cause__))
 
     def _take_jobs(self, lane: Lane) -> None:
         while not self._stopping.is_set():
@@ -104,8 +104,8 @@ class Worker:
 
     def _has_room(self, lane: Lane) -> bool:
         ages = [time.monotonic() - start for claim, start in self._started.items() if claim.job.lane == lane]
-        fresh = sum(age < FRESH_SECONDS for age in ages)
-        return lane == "live" or (fresh < FRESH_JOBS and len(ages) < MOST_UPLOADS_PER_LANE)
+        fresh, recent = (sum(age < limit for age in ages) for limit in (FRESH_SECONDS, RECENT_SECONDS))
+        return lane == "live" or (fresh < FRESH_JOBS and recent < RECENT_JOBS and len(ages) < MOST_UPLOADS[lane])
 
     def _work(self, claim: Claim) -> None:
         channel = Channel(self._transport, claim.job)
@@ -146,6 +146,8 @@ class Worker:
             self._service(channel, model)
         except JobEndedError as ended:
             return ended.failure
+        except QueueFullError as error:
+            return Failure.of(error)
         except UnreachableError:
             raise
         except SpeechreadError as error:

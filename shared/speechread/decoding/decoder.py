@@ -1,5 +1,7 @@
 """The decoder stage: feature frames of both tracks in, evidence for each utterance out."""
 
+import math
+from bisect import insort
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.decoding.candidates import NO_SIGNAL_PAUSE_BONUS, gather_evidence
-from speechread.decoding.events import FLUSH, Evidence, Guess, Mark
+from speechread.decoding.events import Evidence, Guess, Mark, require_room_for_mark
 from speechread.decoding.reliability import RunningReliability
 from speechread.decoding.spotter import Spotted, Spotter
 from speechread.features.dynamics import dynamics_only
@@ -50,9 +52,10 @@ class Decoder:
         self._answered = False
 
     def mark(self, mark: Mark) -> Iterator[Evidence]:
-        if mark != FLUSH:
-            self._marks.append(mark)
-        while mark == FLUSH and self._marks:
+        if mark.kind != "flush":
+            require_room_for_mark(len(self._marks))
+            insort(self._marks, mark, key=_seconds)
+        while mark.kind == "flush" and self._marks and _seconds(self._marks[0]) <= _seconds(mark):
             yield from self._apply(self._marks.pop(0))
 
     def feed(self, frames: Frames) -> Iterator[Evidence | Guess]:
@@ -65,11 +68,11 @@ class Decoder:
         yield from self._partial()
 
     def finish(self) -> Iterator[Evidence | Guess]:
-        yield from self.mark(FLUSH)
+        yield from self.mark(Mark("flush", math.inf))
         yield from self._close()
 
     def _frames_until(self, mark: Mark) -> int:
-        return round((mark.seconds or 0) * FRAME_RATE_HZ) - self._now
+        return round(_seconds(mark) * FRAME_RATE_HZ) - self._now
 
     def _new_spotter(self) -> Spotter:
         return Spotter(
@@ -153,3 +156,7 @@ class Decoder:
             if text != self._partial_text:
                 self._partial_text = text
                 yield Guess(text)
+
+
+def _seconds(mark: Mark) -> float:
+    return mark.seconds or 0.0

@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from speechread.blocks import Features, TrackReport
+from speechread.errors import SpeechreadError
+from speechread.limits import MAX_WAITING_MARKS
 from speechread.transcript import Modality
 
 
@@ -21,7 +23,12 @@ class Mark(msgspec.Struct, frozen=True, tag=True):
 
 
 FLUSH = Mark("flush")
-"""The client has stopped sending for now, so marks must not wait for more features."""
+"""The client has stopped sending for now, so marks on the media that has come must not wait for more features."""
+
+
+def require_room_for_mark(waiting: int) -> None:
+    if waiting >= MAX_WAITING_MARKS:
+        raise SpeechreadError("too_large", f"More than {MAX_WAITING_MARKS} messages are waiting for their media.")
 
 
 class Reading(msgspec.Struct, frozen=True):

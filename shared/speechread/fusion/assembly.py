@@ -9,7 +9,7 @@ from speechread.fusion.integration import fuse
 from speechread.transcript import Modality, Transcript, Utterance
 
 _MISSING: dict[Modality, str] = {"audio": "has no sound track", "visual": "has no picture"}
-_EMPTY: dict[Modality, str] = {"audio": "The sound track is silent", "visual": "No face was found"}
+_EMPTY: dict[Modality, str] = {"audio": "The sound track is silent", "visual": "No face was found in the picture"}
 _DEAD: dict[Modality, str] = {
     "audio": "The sound was silent, drowned or unlike the model's training",
     "visual": "The lips were hidden, still or unlike the model's training",

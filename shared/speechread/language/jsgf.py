@@ -173,8 +173,10 @@ def _with_phrases(items: list[Any]) -> list[Any]:
     joined: list[Any] = []
     for item in items:
         if item.data == "tagged" and (phrase := item.children[0]).data == "words":
+            words = list(phrase.children)
             while joined and joined[-1].data == "words":
-                phrase = type(item)("words", [*joined.pop().children, *phrase.children])
+                words += joined.pop().children
+            phrase = type(item)("words", words[::-1])
             item = type(item)("tagged", [phrase, item.children[1]])
         joined.append(item)
     return joined

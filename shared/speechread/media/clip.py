@@ -27,6 +27,7 @@ _ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.
 LIVE_OPTIONS = {"formatprobesize": "16384"}
 # A live track that lags the other by this much has stalled. MP4 lays each fragment's tracks one after the other.
 STALLED_TRACK_SECONDS, STALLED_MP4_TRACK_SECONDS = 2.0, 30.0
+RESTART_SECONDS = 0.7
 CUT_OFF_SECONDS = 0.5
 
 
@@ -74,6 +75,8 @@ class Clip:
         self.live = not file.seekable()
         self.warnings: list[str] = []
         self._excerpt = excerpt
+        self._shifts = [0.0]
+        self._parts: dict[int, tuple[int, float]] = {}
         if not self.live:
             if file.seek(0, io.SEEK_END) == 0:
                 raise self._error("is empty")
@@ -114,6 +117,11 @@ class Clip:
         """The length that the header claims, or 0: good for a progress bar, never for timing."""
         return self._stated_seconds
 
+    @property
+    def states_picture_size(self) -> bool:
+        """MPEG streams do not; one that is joined midway shows its size only at the next key frame."""
+        return not self._container.format.name.startswith("mpeg")
+
     def track(self, kind: Literal["audio", "video"]) -> Any:
         return self._tracks.get(kind)
 
@@ -134,6 +142,7 @@ class Clip:
             if self._before_packet and packet.pos is not None:
                 self._before_packet(packet.pos)
             if packet.pts is not None:
+                self._keep_clock_running(packet)
                 packet_end = self._seconds(packet.pts + (packet.duration or 0), packet.stream)
                 self.seconds_read = max(self.seconds_read, packet_end)
                 self._check_length(self.seconds_read - (reached if self.live else 0))
@@ -183,6 +192,20 @@ class Clip:
             flush = av.Packet()
             flush.stream = track
             yield flush
+
+    def _keep_clock_running(self, packet: Any) -> None:
+        """Recordings that were joined end to end each start their own clock. This moves each to follow the last."""
+        seconds = self._seconds(packet.pts if packet.dts is None else packet.dts, packet.stream)
+        part, latest = self._parts.get(packet.stream.index, (0, seconds))
+        if seconds < latest - RESTART_SECONDS:
+            part += 1
+            # Whichever track gets there first sets the shift for both, which keeps them in step.
+            if part == len(self._shifts):
+                self._shifts.append(self.seconds_read - seconds)
+        self._parts[packet.stream.index] = part, seconds
+        if part:
+            shift = round(self._shifts[part] / packet.stream.time_base)
+            packet.pts, packet.dts = packet.pts + shift, None if packet.dts is None else packet.dts + shift
 
     def _seconds(self, stamp: int, stream: Any) -> float:
         base = stream.time_base

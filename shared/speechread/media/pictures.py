@@ -76,7 +76,8 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
     if track is None:
         return
     # FFmpeg has been told the limit, and reports no size for a picture that is past it.
-    if not 0 < track.codec_context.width * track.codec_context.height <= MAX_PICTURE_PIXELS:
+    pixels = track.codec_context.width * track.codec_context.height
+    if pixels > MAX_PICTURE_PIXELS or (not pixels and clip.states_picture_size):
         cause = f"has pictures past the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels, or of a damaged size"
         raise SpeechreadError("too_large", f'"{clip.name}" {cause}.', "file")
     pixel_aspect = float(track.sample_aspect_ratio or track.codec_context.sample_aspect_ratio or 1)

@@ -90,3 +90,18 @@ def test_a_folder_for_each_phrase(tmp_path):
         ("1.mp4", "open the door"),
         ("1.mp4", "stop"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "texts"),
+    [
+        ("cp1252", ["mañana", "baño", "sí"]),
+        ("cp1252", ["öffne die tür", "schließe das fenster"]),
+        ("cp1251", ["открой дверь", "стоп"]),
+        ("cp932", ["ドアを開けて", "止まれ"]),
+        ("utf-8", ["sì", "no"]),
+    ],
+)
+def test_a_spreadsheet_s_own_encoding_gives_the_same_words(tmp_path, encoding, texts):
+    (tmp_path / "m.csv").write_text("path,text\n" + "".join(f"a.mp4,{text}\n" for text in texts * 8), encoding)
+    assert [text for _, text, _ in rows(tmp_path / "m.csv")] == texts * 8

@@ -123,3 +123,23 @@ def test_subtitles_have_a_cue_for_each_utterance(recognizer, clip, streams):
     start, end = (f"00:00:{time:06.3f}" for time in (transcript.utterances[1].start, transcript.utterances[1].end))
     assert formatted(transcript, "vtt").split("\n\n")[::2] == ["WEBVTT", f"{start} --> {end}\n{clip.text}", ""]
     assert formatted(transcript, "srt").split("\n\n")[1] == f"2\n{start} --> {end}\n{clip.text}".replace(".", ",")
+
+
+@pytest.mark.parametrize("format", ["mpegts", "matroska"])
+def test_recordings_joined_end_to_end_are_all_heard(recognizer, clip, format):
+    content = remuxed(clip.path, format) * 3
+    utterances = recognizer.transcribe(content).utterances
+    assert [(each.text, each.modalities) for each in utterances] == [(clip.text, ["audio", "visual"])] * 3
+    assert finals(recognizer.stream([content])) == utterances
+
+
+def test_a_feed_joined_between_key_frames_falls_back_to_the_sound(recognizer, clip):
+    transcript = recognizer.transcribe(remuxed(clip.path, "mpegts")[188 * 25 :])
+    assert (transcript.text, transcript.modalities) == (clip.text, ["audio"])
+
+
+def test_a_mark_for_later_holds_up_no_other_and_none_is_lost_at_the_end(recognizer, clip, streams):
+    later, now = Mark("grammar", 100.0), Mark("grammar", grammar="lift blue three")
+    pair = Mark("utterance_start"), Mark("utterance_end")
+    events = recognizer.stream([later, now, streams["matroska"], *pair, *pair])
+    assert [utterance.text for utterance in finals(events)] == ["lift blue three"] * 3 + [""] * 2

@@ -56,9 +56,12 @@ def test_mmi_raises_the_transcripts_probability_against_their_rivals():
     sentences = ["a", "b"] * 60
     features, rivals = list(utterances(sentences, 4)), build_graph(compile_grammar("a\nb"), TOPOLOGY, 0)
 
+    chains = TOPOLOGY.chains
+    flattened = chains._replace(log_stay=MMI_SCALE * chains.log_stay, log_leave=MMI_SCALE * chains.log_leave)
+
     def log_posterior(mixtures):
         def total(graph, clip):
-            return occupancies(graph, TOPOLOGY.chains, MMI_SCALE * mixtures.log_scores(clip))[0]
+            return occupancies(graph, flattened, MMI_SCALE * mixtures.log_scores(clip))[0]
 
         return sum(
             total(sentence_graph(words, TOPOLOGY), clip) - total(rivals, clip)
@@ -66,5 +69,6 @@ def test_mmi_raises_the_transcripts_probability_against_their_rivals():
         )
 
     trainer = Reestimator(TOPOLOGY, features, sentences, np.arange(5), RECIPE)
-    first = trainer.mmi(start := single_gaussians(TRUE_MEANS), rivals)
+    start = trainer.baum_welch(trainer.baum_welch(single_gaussians(TRUE_MEANS)))
+    first = trainer.mmi(start, rivals)
     assert log_posterior(start) < log_posterior(first) < log_posterior(trainer.mmi(first, rivals))

@@ -2,6 +2,7 @@
 
 import json
 import socket as sockets
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -73,6 +74,17 @@ def test_push_to_talk_answers_even_if_the_recorder_then_pauses(server, clip):
         assert utterance["text"] == clip.text and utterance["start"] > 2
         socket.send('{"type": "end"}')
         assert next_of(socket, "final", "done")["type"] == "done"
+
+
+def test_a_pause_in_sending_does_not_bring_timed_marks_forward(server, clip):
+    def slowly():
+        yield from ({"type": "utterance_start", "time": 0.1}, {"type": "utterance_end", "time": 1.8})
+        for piece in cut(content := remuxed(clip.path, "matroska"), [len(content) // 2]):
+            yield piece
+            time.sleep(0.6)
+
+    with Client(server.url) as client:
+        assert [event.text for event in client.stream(slowly()) if isinstance(event, Utterance)] == [clip.text]
 
 
 def test_mistakes_get_a_named_error(server, clip):

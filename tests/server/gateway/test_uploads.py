@@ -19,8 +19,8 @@ def post(server, content, route="/v1/transcriptions", **fields):
 
 @pytest.fixture(scope="module")
 def long_clip(clip):
-    """A quarter of an hour."""
-    return remuxed(clip.path, "matroska", repeats=380, options={})
+    """Ten minutes, in a file that is small enough to queue with the short ones."""
+    return remuxed(clip.path, "matroska", repeats=280, kinds=["video"], options={})
 
 
 def test_uploads_give_the_library_s_transcript(server, recognizer, clip):
@@ -73,7 +73,7 @@ def test_bad_requests_get_a_4xx_naming_the_cause(server, clip):
 
 
 def test_a_long_job_shows_progress_lets_short_ones_by_and_can_be_cancelled(server, clip, long_clip):
-    created = [post(server, long_clip, "/v1/jobs") for _ in range(3)]
+    created = [post(server, long_clip, "/v1/jobs") for _ in range(9)]
     address = created[0].headers["location"]
     assert (created[0].status_code, created[0].json()["state"]) == (202, "queued")
     eventually(lambda: 0 < server.get(address).json()["progress"] < 1)
@@ -81,7 +81,7 @@ def test_a_long_job_shows_progress_lets_short_ones_by_and_can_be_cancelled(serve
     assert post(server, clip.content).json()["text"] == clip.text
 
     assert server.get(address).json()["state"] == "running"
-    assert [server.delete(job.headers["location"]).json()["state"] for job in created] == ["cancelled"] * 3
+    assert [server.delete(job.headers["location"]).json()["state"] for job in created] == ["cancelled"] * 9
     assert server.get(address).status_code == 404
     eventually(lambda: not any(stage_metric(server.url, "speechread_stage_queue_depth").values()))
     assert sum(stage_metric(server.url, "speechread_stage_cpu_seconds_total").values()) > 0

@@ -163,3 +163,37 @@ def test_without_redis_the_gateway_refuses_clearly_and_recovers(start, redis_ser
     redis_server.__enter__()
     with Client(server.url) as client:
         assert [*client.stream(cut(remuxed(clip.path, "mpegts"), [999]))][-1].text == clip.text
+
+
+def test_a_session_does_not_hang_with_a_redis_that_hangs(start, redis_server, clip):
+    server = start(redis=redis_server.url)
+    with connect(f"{server.url.replace('http', 'ws')}/v1/stream") as socket:
+        socket.send('{"type": "start"}')
+        socket.send(remuxed(clip.path, "matroska"))
+        socket.recv(60)
+        with frozen(redis_server.process):
+            assert eventually(lambda: json.loads(socket.recv(60)).get("error"))["retryable"]
+
+
+def test_a_full_redis_is_named_as_the_cause_and_recovers(start, redis_server, clip):
+    server = start(redis=redis_server.url)
+    redis_server.client.config_set("maxmemory", "8mb")
+    job = server.post("/v1/jobs", files={"file": remuxed(clip.path, "matroska", repeats=120, options={})}).json()
+    eventually(lambda: redis_server.client.info()["used_memory"] > 5e6)
+
+    assert server.post("/v1/jobs", files={"file": clip.content}).status_code in (429, 503)
+
+    error = finished(server, job)["error"]
+    assert error["retryable"] and "out of memory" in error["message"]
+    assert (
+        eventually(lambda: server.post("/v1/transcriptions", files={"file": clip.content}).json().get("text"))
+        == clip.text
+    )
+
+
+def test_a_job_is_replayed_if_redis_forgets_its_last_blocks(start, redis_server, clip):
+    server = start(redis=redis_server.url, roles=["tracker"])
+    job = server.post("/v1/jobs", files={"file": remuxed(clip.path, "matroska", repeats=60, options={})}).json()
+    eventually(lambda: redis_server.client.delete(f"{PREFIX}job:{job['id']}:mouths"))
+    start(redis=redis_server.url)
+    assert len(finished(server, job)["result"]["utterances"]) == 60

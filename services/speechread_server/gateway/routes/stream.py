@@ -26,7 +26,6 @@ START_WITHIN_SECONDS = 10.0
 # A client that sends nothing for this long after ending an utterance has paused its recorder, and awaits the final.
 PAUSED_SECONDS = 0.3
 PIECE_BYTES = 128 * 1024
-MOST_MARKS_WITHOUT_MEDIA = 16
 # Normal closure, policy violation, and try again later.
 DONE, REFUSED, RETRY = 1000, 1008, 1013
 
@@ -140,25 +139,24 @@ class _Session:
             # This waits while the workers are behind. The socket is then not read, which slows the client down.
             await run_sync(put, message, abandon_on_cancel=True)
 
-        awaits_final, marks = False, 0
+        ends_utterances = may_await_final = False
         # If the job ends, the other direction reports why.
         with suppress(JobEndedError):
-            while not isinstance(
-                item := await self._receive(PAUSED_SECONDS if awaits_final else self._idle_seconds), End
-            ):
+            while True:
+                item = await self._receive(PAUSED_SECONDS if may_await_final else self._idle_seconds)
+                if isinstance(item, End):
+                    break
                 if isinstance(item, bytes):
-                    marks = 0 if item else marks
                     for first in range(0, len(item), PIECE_BYTES):
                         await pass_on(Piece(item[first : first + PIECE_BYTES]))
-                elif item is None and awaits_final:
-                    await pass_on(FLUSH)
-                elif item is None:
+                elif item is None and not may_await_final:
                     raise SpeechreadError("idle_timeout", f"Nothing was sent for {self._idle_seconds:g} seconds.")
+                elif item is None:
+                    await pass_on(FLUSH)
                 elif not isinstance(item, KeepAlive):
-                    if (marks := marks + 1) > MOST_MARKS_WITHOUT_MEDIA:
-                        raise SpeechreadError("invalid_request", "Too many messages came with no media between them.")
                     await pass_on(await run_sync(self._mark, job, item))
-                awaits_final = isinstance(item, UtteranceEnd) or (awaits_final and item is not None)
+                ends_utterances |= isinstance(item, UtteranceEnd)
+                may_await_final = ends_utterances and item is not None
             await pass_on(END_OF_STREAM)
         while True:
             await self._receive(None)
