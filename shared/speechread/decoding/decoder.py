@@ -152,6 +152,9 @@ class Decoder:
     def _partial(self) -> Iterator[Guess]:
         if self._partials:
             words = self._spotter.words_so_far() if self._spotter else []
+            # In steady noise the start of some word often ties with the pause.
+            if len(words) == 1 and self._reliability.only_steady_sound:
+                words = []
             text = " ".join(self._language.topology.words[word] for word in words)
             if text != self._partial_text:
                 self._partial_text = text

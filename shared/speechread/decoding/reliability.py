@@ -24,6 +24,8 @@ class RunningReliability:
     def __init__(self) -> None:
         self._levels = Context(MEMORY_FRAMES, 0)
         self._speeds = Context(MEMORY_FRAMES, 0)
+        self.only_steady_sound = False
+        """Whether, at the latest frame, there is nothing to go on but a sound that hardly changes."""
 
     def without_frozen(self, lips: Features) -> Features:
         """A frozen picture is no evidence of silence, so its frames count as absent."""
@@ -34,9 +36,13 @@ class RunningReliability:
     def weights(self, frames: Mapping[Modality, Features]) -> dict[Modality, Floats]:
         """Each track's share of each frame's score. A track that is absent has none."""
         shares = {modality: features.present.astype(np.float32) for modality, features in frames.items()}
-        if len(frames) == 2:
+        if "audio" in frames:
             levels = self._levels.windows(frames["audio"].values[:, :1])[:, :, 0]
-            weight = np.interp(DECIBELS_PER_NAT * np.ptp(levels, axis=1), LEVEL_RANGES_DB, SPOTTING_WEIGHTS)
+            ranges_db = DECIBELS_PER_NAT * np.ptp(levels, axis=1)
+            sees_lips = "visual" in frames and frames["visual"].present[-1]
+            self.only_steady_sound = not sees_lips and ranges_db[-1] < LEVEL_RANGES_DB[0]
+        if len(frames) == 2:
+            weight = np.interp(ranges_db, LEVEL_RANGES_DB, SPOTTING_WEIGHTS)
             shares["audio"] *= weight
             shares["visual"] *= 1 - weight
         total = np.maximum(sum(shares.values()), 1e-6)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import speechread
 from speechread import Mark, Partial, Utterance
 from speechread.blocks import Features
 from speechread.decoding.decoder import Decoder
@@ -108,7 +109,7 @@ def test_bytes_with_no_container_are_refused_early(recognizer):
 def test_a_quiet_hour_takes_no_more_memory_than_a_quiet_minute(recognizer):
     room = SoundFrontEnd().feed(np.random.default_rng(0).normal(0, 1e-3, 16000 * 20).astype(np.float32), last=True)
     frames = {"audio": room, "visual": Features.absent(len(room), 3 * recognizer.model.recipe.lips.dimensions)}
-    decoder = Decoder(recognizer.model)
+    decoder = Decoder(recognizer.model, partials=True)
     tracemalloc.start()
     try:
         sizes = [(list(decoder.feed(frames)), tracemalloc.get_traced_memory()[0]) for _ in range(180)]
@@ -143,3 +144,8 @@ def test_a_mark_for_later_holds_up_no_other_and_none_is_lost_at_the_end(recogniz
     pair = Mark("utterance_start"), Mark("utterance_end")
     events = recognizer.stream([later, now, streams["matroska"], *pair, *pair])
     assert [utterance.text for utterance in finals(events)] == ["lift blue three"] * 3 + [""] * 2
+
+
+def test_steady_noise_gives_no_partials():
+    hiss = wav(np.random.default_rng(0).normal(0, 1e-3, 16000 * 60))
+    assert list(speechread.load("grid-demo").stream([hiss])) == []

@@ -16,7 +16,13 @@ from tests.conftest import ROOT
 from tests.support.media import ffmpeg
 from tests.support.servers import eventually
 
-QUIET = ["--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET = [
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 
 
 def test_a_page_streams_from_media_recorder(tmp_path, start, clip):
@@ -47,7 +53,9 @@ def test_a_page_streams_from_media_recorder(tmp_path, start, clip):
         devices = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
         devices += [f"--use-file-for-fake-video-capture={video}", f"--use-file-for-fake-audio-capture={sound}"]
         options = ["--headless", "--disable-gpu", f"--user-data-dir={tmp_path / 'profile'}", *QUIET, *devices]
-        browser = subprocess.Popen(["chromium", *options, *["--no-sandbox"] * (os.geteuid() == 0), origin], start_new_session=True)
+        browser = subprocess.Popen(
+            ["chromium", *options, *["--no-sandbox"] * (os.geteuid() == 0), origin], start_new_session=True
+        )
         try:
             messages = []
 
