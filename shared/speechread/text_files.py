@@ -8,7 +8,8 @@ from speechread.errors import ErrorCode, SpeechreadError
 
 MAX_TEXT_FILE_BYTES = 64 * 2**20
 # What editors and spreadsheets save. A few words are too little to tell other encodings from these.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1251", "cp1252", "cp1256", "cp932", "cp949", "gb18030"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1251", "cp1252", "cp1256", "cp932", "cp949", "gb18030"]
+LEAST_CONFIDENCE = 0.05
 
 
 def read_text(path: Path, code: ErrorCode) -> str:
@@ -24,9 +25,9 @@ def read_text(path: Path, code: ErrorCode) -> str:
 
 def decode_text(content: bytes, name: str, code: ErrorCode) -> str:
     guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
+    # Western text with few accents looks faintly like any other script, whereas those are recognised firmly.
+    encoding = guess["encoding"] if guess["confidence"] >= LEAST_CONFIDENCE else "cp1252"
     try:
-        return content.decode(guess["encoding"] or "")
+        return content.decode(encoding or "")
     except (LookupError, UnicodeError):
-        raise SpeechreadError(
-            code, f'"{name}" is not a text file in an encoding that is known. Save it as UTF-8.'
-        ) from None
+        raise SpeechreadError(code, f'"{name}" is not text in a known encoding. Save it as UTF-8.') from None

@@ -11,7 +11,7 @@ from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.features.methods.dct import cosine_projection
 from speechread.hmm.topology import Topology
 from speechread.language.lexicon import ENGLISH_VISEMES, Lexicon, parse_visemes
-from speechread.model.model import Scorers
+from speechread.model.model import TRACK_NOUNS, Scorers
 from speechread.model.recipe import Recipe
 from speechread.progress import Progress, counted, no_progress
 from speechread.training.examples import Example
@@ -50,13 +50,16 @@ class Fitter:
         segmentation = self.segment(examples)
         scorers: dict[Modality, Scorers] = {}
         arrays: Arrays = {}
-        for modality in counted(self.modalities, "Training", len(self.modalities), self.progress):
+        for modality in self.modalities:
+            self.progress(step := f"Training on {TRACK_NOUNS[modality]}", 0, 2)
             if modality == "audio":
                 aligned = aligned_sound(segmentation, examples, self.noises, self.recipe, self.seed)
             else:
                 trainer = self.lip_trainer(examples, segmentation)
                 aligned = trainer.aligned(arrays := trainer.learn_front_end())
+            self.progress(step, 1, 2)
             scorers[modality] = aligned.scorers(self.recipe.hmm)
+            self.progress(step, 2, 2)
         return Fitted(segmentation.topology, scorers, arrays)
 
     def frame_count(self, example: Example) -> int:
