@@ -92,20 +92,19 @@ def evaluate(
     recording = None if noise in (None, "white") else load_sound(Path(noise or ""))
     if recording is not None and not recording.any():
         raise SpeechreadError("invalid_media", f'"{noise}" has no sound to use as noise.', "noise")
-    known = recognizer.model.modalities("av")
-    choices: list[ModalityChoice] = [modality] if modality else [*known, "av"] if len(known) == 2 else [*known]
-    return measure(recognizer.model, read_manifest(Path(manifest)), choices, options, Noise(snr, recording), progress)
+    return measure(recognizer.model, read_manifest(Path(manifest)), modality, options, Noise(snr, recording), progress)
 
 
 def measure(
     model: Model,
     clips: Sequence[LabelledClip],
-    choices: Sequence[ModalityChoice],
+    modality: ModalityChoice | None = None,
     options: Options | None = None,
     noise: Noise = NO_NOISE,
     progress: Progress = no_progress,
 ) -> Evaluation:
-    options = options or Options()
+    options, known = options or Options(), model.modalities("av")
+    choices: list[ModalityChoice] = [modality] if modality else [*known, "av"] if len(known) == 2 else [*known]
     ratios: Sequence[float | None] = noise.snrs_db
     conditions = [
         (Options(choice, options.grammar, options.audio_weight), ratio)

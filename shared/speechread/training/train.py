@@ -31,8 +31,8 @@ from speechread.training.fitting import Fitter
 from speechread.training.landmarks import label_with_mesh, read_pts_folder
 from speechread.training.segmentation import FEWEST_STATES
 
-# If more of the transcripts than this are the only one of their kind, new ones are to be expected too.
-MOST_UNREPEATED_SHARE = 0.5
+# Transcripts that repeat this often, on average, are taken to be all that will ever be said.
+TAKES_OF_A_FIXED_PHRASE = 2
 PathLike = str | os.PathLike[str]
 
 
@@ -100,8 +100,7 @@ def train(
     # Saved before it is measured, so that trouble with the other manifest cannot lose it.
     save_model(model, out)
     if measure_on:
-        choices: list[ModalityChoice] = [*modalities, "av"] if len(modalities) == 2 else [*modalities]
-        evaluation = measure(model, held_out, choices, progress=progress)
+        evaluation = measure(model, held_out, progress=progress)
         rates = {result.modality: round(result.word_error_rate, 2) for result in evaluation.results}
         provenance = msgspec.structs.replace(provenance, measured_on=Path(measure_on).name, word_error_rates=rates)
         save_model(replace(model, provenance=provenance), out)
@@ -180,7 +179,7 @@ def _fitting_grammar(clips: Sequence[LabelledClip]) -> tuple[str, str]:
     phrases = [" ".join(clip.words) for clip in clips]
     distinct = sorted(set(phrases))
     words = sorted({word for clip in clips for word in clip.words})
-    repeats = len(distinct) <= MOST_UNREPEATED_SHARE * len(phrases)
+    repeats = len(phrases) >= TAKES_OF_A_FIXED_PHRASE * len(distinct)
     if repeats or len(distinct) <= len(words):
         return "\n".join(distinct) + "\n", f"the {len(distinct)} phrases in the transcripts"
     return word_loop(words), f"any string of the {len(words)} words in the transcripts"
