@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import IO, Annotated, Literal
 
@@ -19,7 +19,7 @@ from speechread.model.store import ModelStore
 from speechread.options import Options
 from speechread.transcript import Transcript
 from speechread_server.queue.channel import Channel
-from speechread_server.queue.messages import Job
+from speechread_server.queue.messages import Job, Role
 from speechread_server.queue.transport import FORGOTTEN, Capacity, JobEndedError, Transport, UnreachableError
 from speechread_server.settings import MEGABYTE, Settings
 
@@ -120,12 +120,17 @@ class Dispatcher:
         """Late integration."""
         return transcript_of(events, job.clip_name, job.model, job.options.audio_weight)
 
+    def require_workers(self, roles: Sequence[Role]) -> dict[Role, int]:
+        """Each of these stages' number of workers. Raises if one has none."""
+        health = self.transport.health()
+        if missing := [role for role in roles if not health[role].workers]:
+            raise SpeechreadError("unavailable", f"No worker is running for: {', '.join(missing)}.")
+        return {role: health[role].workers for role in roles}
+
     def _check_stages(self, job: Job) -> None:
         if job.live:
             self.transport.extend(job)
-        health = self.transport.health()
-        if missing := [role for role in job.roles if not health[role].workers]:
-            raise SpeechreadError("unavailable", f"No worker is running for: {', '.join(missing)}.")
+        self.require_workers(job.roles)
 
 
 async def _dispatcher(connection: HTTPConnection) -> Dispatcher:

@@ -19,7 +19,6 @@ Lane = Literal["short", "long", "live"]
 Log = Literal["tracker-input", "audio-input", "mouths", "lips", "sound", "results"]
 ROLES: tuple[Role, ...] = get_args(Role)
 LANES: tuple[Lane, ...] = get_args(Lane)
-LOGS: tuple[Log, ...] = get_args(Log)
 INPUT_LOGS: dict[Modality, Log] = {"audio": "audio-input", "visual": "tracker-input"}
 LARGEST_SHORT_BYTES = 4 * 2**20
 

@@ -25,6 +25,11 @@ LEAST_PRESENCE = 0.3
 NO_SIGNAL_PAUSE_BONUS = 3.0
 
 
+def favour_pause_without_signal(log_scores: Floats, tracks: Mapping[Modality, Features]) -> None:
+    """Changes (frames, states) scores in place."""
+    log_scores[~np.any([track.present for track in tracks.values()], axis=0), PAUSE] += NO_SIGNAL_PAUSE_BONUS
+
+
 def gather_evidence(
     model: Model, language: Language, frames: Mapping[Modality, Features], speech: Flags, first_frame: int
 ) -> Evidence | None:
@@ -32,10 +37,9 @@ def gather_evidence(
     alive = {name: track for name, track in frames.items() if track.present[speech].mean() >= LEAST_PRESENCE}
     if not alive:
         return None
-    no_signal = ~np.any([track.present for track in alive.values()], axis=0)
     scores = {name: model.scorers[name].final.log_scores(without_mean(track, speech)) for name, track in alive.items()}
     for matrix in scores.values():
-        matrix[no_signal, PAUSE] += NO_SIGNAL_PAUSE_BONUS
+        favour_pause_without_signal(matrix, alive)
     grammar, graph, topology = language
     chains = topology.chains
     ceilings = {name: matrix.max(axis=1) for name, matrix in scores.items()}

@@ -8,7 +8,7 @@ import numpy as np
 
 from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Features
-from speechread.decoding.candidates import NO_SIGNAL_PAUSE_BONUS, gather_evidence
+from speechread.decoding.candidates import favour_pause_without_signal, gather_evidence
 from speechread.decoding.events import Evidence, Guess, Mark, require_room_for_mark
 from speechread.decoding.reliability import RunningReliability
 from speechread.decoding.spotter import Spotted, Spotter
@@ -130,8 +130,7 @@ class Decoder:
                 scores -= scores[:, PAUSE, np.newaxis].copy()
                 scores[:, PAUSE] = SPOTTING_PAUSE_BONUS[name]
                 mixed += weights[name][:, np.newaxis] * np.maximum(scores, -STRONGEST_VETO, out=scores)
-        has_signal = np.any([track.present for track in frames.values()], axis=0)
-        mixed[~has_signal, PAUSE] += NO_SIGNAL_PAUSE_BONUS
+        favour_pause_without_signal(mixed, frames)
         return mixed
 
     def _finalise(self, spotted: Spotted | None) -> Iterator[Evidence]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Features
-from speechread.decoding.candidates import NO_SIGNAL_PAUSE_BONUS
+from speechread.decoding.candidates import favour_pause_without_signal
 from speechread.features.dynamics import dynamics_only, without_mean
 from speechread.hmm.alignment import Alignment, align, pronounced
 from speechread.hmm.topology import PAUSE, Topology
@@ -49,11 +49,10 @@ def force(model: Model, tracks: Mapping[Modality, Features], words: Sequence[str
     if not tracks:
         return None
     shares = {"audio": AUDIO_WEIGHT, "visual": 1 - AUDIO_WEIGHT} if len(tracks) == 2 else dict.fromkeys(tracks, 1.0)
-    no_signal = ~np.any([track.present for track in tracks.values()], axis=0)
 
     def aligned(each: Mapping[Modality, Floats]) -> Forced | None:
         scores = np.sum([shares[name] * matrix for name, matrix in each.items()], axis=0)
-        scores[no_signal, PAUSE] += NO_SIGNAL_PAUSE_BONUS
+        favour_pause_without_signal(scores, tracks)
         entries = pronounced(topology, words, scores)
         alignment = align(topology.chains, entries, scores)
         return Forced(topology, entries, alignment, scores) if alignment else None

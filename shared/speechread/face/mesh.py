@@ -15,7 +15,6 @@ VIEW_SIDE = 2.75
 LEFT_EYE = [33, 133, 130, 226, 155]
 RIGHT_EYE = [263, 362, 359, 446, 382]
 EYE_CORNERS = (33, 263)
-NOSE_BASE = [2, 97, 326, 98, 327, 164]
 UPPER_LIP = [0, 37, 267, 39, 269, 13, 82, 312]
 # The mesh's nearest to each of the usual 68: jaw, brows, nose, eyes, outer lip and inner lip.
 USUAL_68 = [

@@ -63,11 +63,6 @@ class Topology:
         return numbers
 
     @cached_property
-    def state_units(self) -> Ints:
-        """(states,): each state's unit, and -1 for the pause."""
-        return np.repeat(np.arange(-1, len(self.units)), [1, *self.state_counts])
-
-    @cached_property
     def unit_states(self) -> list[Ints]:
         return np.split(np.arange(1, self.state_count, dtype=np.int64), np.cumsum(self.state_counts)[:-1])
 

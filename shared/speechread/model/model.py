@@ -3,14 +3,13 @@
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 import msgspec
 from cachetools import LRUCache, cached
 
 from speechread.aam.tracker import FaceAndLips
-from speechread.arrays import Arrays, Floats
-from speechread.blocks import Features
+from speechread.arrays import Arrays
 from speechread.errors import SpeechreadError
 from speechread.face.viewers import MouthSource
 from speechread.features.lips import LipFrontEnd
@@ -24,11 +23,6 @@ from speechread.transcript import Modality
 
 ModalityChoice = Literal["av", "audio", "visual"]
 TRACK_NOUNS: dict[Modality, str] = {"audio": "sound", "visual": "lips"}
-
-
-class Scorer(Protocol):
-    def log_scores(self, features: Features) -> Floats:
-        """(frames, states). An absent frame scores 0 in every state."""
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from speechread.errors import SpeechreadError
 from speechread_server.gateway.dispatch import Dispatch
-from speechread_server.queue.messages import Role
+from speechread_server.queue.messages import ROLES, Role
 from speechread_server.queue.transport import StageHealth
 from speechread_server.queue.worker import SECONDS_BUCKETS
 
@@ -49,10 +48,7 @@ async def alive() -> Alive:
 @router.get("/readyz")
 def ready(dispatcher: Dispatch) -> Ready:
     """Answers 503, naming the stages that have no worker, unless a clip can be transcribed now."""
-    workers = {role: stage.workers for role, stage in dispatcher.transport.health().items()}
-    if missing := [role for role, count in workers.items() if not count]:
-        raise SpeechreadError("unavailable", f"No worker is running for: {', '.join(missing)}.")
-    return Ready("ready", workers)
+    return Ready("ready", dispatcher.require_workers(ROLES))
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
