@@ -11,6 +11,8 @@ x-hardened: &hardened
 x-environment: &environment
   SPEECHREAD_REDIS: redis://:${REDIS_PASSWORD:?run deploy/setup.sh first}@redis:6379
   SPEECHREAD_MODELS: /models
+  SPEECHREAD_CACHE: /models/.cache
+  SPEECHREAD_ENGLISH: ${SPEECHREAD_ENGLISH:-}
 
 x-service: &service
   <<: *hardened
@@ -91,6 +93,26 @@ services:
   decoder:
     <<: *worker
     command: [speechread, worker, decoder]
+    mem_limit: 2g
+
+  trainer:
+    <<: *worker
+    command: [speechread, worker, trainer]
+    volumes: ["models:/models"]
+    mem_limit: 4g
+
+  # No other service can reach the internet. Fetch "english" once with: docker compose run --rm pull
+  pull:
+    <<: *service
+    profiles: [setup]
+    command: [speechread, pull]
+    restart: "no"
+    environment:
+      <<: *environment
+      HF_HOME: /tmp/huggingface
+    volumes: ["models:/models"]
+    networks: [frontend]
+    depends_on: []
     mem_limit: 2g
 
   redis:

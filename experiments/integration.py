@@ -17,7 +17,7 @@ from speechread.hmm.topology import PAUSE
 from speechread.model.model import Model
 from speechread.training.lips import lip_features
 from speechread.training.scorers import Aligned
-from speechread.training.sound import aligned_sound
+from speechread.training.varied_sound import PADDING_FRAMES
 
 SNRS_DB = (None, 5.0, 0.0, -5.0)
 WEIGHTS = np.linspace(0, 1, 11).round(1).tolist()
@@ -35,11 +35,12 @@ def early_scorer(lab: Lab, task: Task, model: Model) -> Mixtures:
     lips = segmentation.centred(
         [lip_features(mouths, len(states), recipe, model.lip_arrays) for mouths, states in views if mouths]
     )
-    sounds = aligned_sound(segmentation, examples, (), recipe, 0).features
+    sounds = lab.aligned_sound(task, recipe).features
     copies = len(sounds) // len(lips)
-    # Noisy copies are padded equally at both ends.
+    # Noisy copies are padded.
     joined = [
-        side_by_side(s[(len(s) - len(v)) // 2 :][: len(v)], v) for s, v in zip(sounds, lips * copies, strict=True)
+        side_by_side(s[PADDING_FRAMES * (len(s) > len(v)) :][: len(v)], v)
+        for s, v in zip(sounds, lips * copies, strict=True)
     ]
     return Aligned(segmentation, joined, segmentation.labels * copies).final(recipe.hmm)
 
@@ -47,7 +48,7 @@ def early_scorer(lab: Lab, task: Task, model: Model) -> Mixtures:
 def compare(page: Page, lab: Lab, task: Task) -> None:
     page.section(
         "Early, state-synchronous and late integration",
-        f"The default recipe, {len(task.train)} sentences to train and {len(task.test)} to test, in white noise. Word accuracy "
+        f"The recipe lda, {len(task.train)} sentences to train and {len(task.test)} to test, in white noise. Word accuracy "
         "in %, at the best of eleven weights (in brackets, the sound's). All take each utterance's mean over the same frames.",
     )
     model = lab.model(task, recipe_of("lda"), BOTH)

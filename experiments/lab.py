@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from speechread.blocks import Features
@@ -15,13 +16,16 @@ from speechread.decoding.events import Evidence
 from speechread.evaluation.measuring import Noise, noisy_sound
 from speechread.face.viewers import MouthSource
 from speechread.fusion.integration import fuse
-from speechread.model.model import Model, Provenance, Scorers
+from speechread.model.model import Model, Provenance
 from speechread.model.recipe import MouthRecipe, Recipe, load_recipe
+from speechread.model.scorers import Scorers
 from speechread.progress import no_progress
+from speechread.training.aligning import Aligner
 from speechread.training.cache import default_cache_folder
 from speechread.training.examples import Example, ReadingSettings, read_examples
-from speechread.training.fitting import Fitter
 from speechread.training.lips import lip_features
+from speechread.training.noises import Noises
+from speechread.training.scorers import Aligned
 from speechread.training.segmentation import Segmentation
 from speechread.training.sound import aligned_sound
 from speechread.training.train import mouth_source
@@ -94,24 +98,29 @@ class Lab:
         """By the sound where there is any, and then it does not depend on the lips' settings."""
         key = task.train, recipe.hmm.units, repr(recipe) if task.mouth_only else None
         if key not in self._segmentations:
-            fitter = Fitter(recipe, LIPS if task.mouth_only else BOTH)
-            self._segmentations[key] = fitter.segment(self.examples(task, task.train, recipe))
+            aligner = Aligner(recipe, LIPS if task.mouth_only else BOTH)
+            self._segmentations[key] = aligner.segment(self.examples(task, task.train, recipe))
         return self._segmentations[key]
 
     def model(self, task: Task, recipe: Recipe, modalities: Sequence[Modality] = LIPS) -> Model:
-        """What `speechread train` would make, less the modality that is not asked for."""
+        """What `speechread train` would make, without calibration or the modality that is not asked for."""
         examples, segmentation = self.examples(task, task.train, recipe), self.segmentation(task, recipe)
         provenance = Provenance("experiment", len(examples), 0, 0, 0)
         model = Model(recipe, task.grammar, task.mouth_only, segmentation.topology, {}, {}, provenance)
         if "audio" in modalities:
             if (key := (task.train, recipe.hmm, recipe.sound)) not in self._sound:
-                self._sound[key] = aligned_sound(segmentation, examples, (), recipe, 0).scorers(recipe.hmm)
+                self._sound[key] = _scorers(self.aligned_sound(task, recipe), recipe)
             model = replace(model, scorers={"audio": self._sound[key]})
         if "visual" in modalities:
-            trainer = Fitter(recipe, modalities).lip_trainer(examples, segmentation)
-            scorers = trainer.aligned(arrays := trainer.learn_front_end()).scorers(recipe.hmm)
+            trainer = Aligner(recipe, modalities).lip_trainer(examples, segmentation)
+            scorers = _scorers(trainer.aligned(arrays := trainer.learn_front_end()), recipe)
             model = replace(model, scorers={**model.scorers, "visual": scorers}, lip_arrays=arrays)
         return model
+
+    def aligned_sound(self, task: Task, recipe: Recipe) -> Aligned:
+        examples = self.examples(task, task.train, recipe)
+        noises = Noises([each.samples for each in examples if each.samples is not None], (), np.random.default_rng(0))
+        return aligned_sound(self.segmentation(task, recipe), examples, noises, recipe, 0)
 
     def tracks(
         self, task: Task, model: Model, modalities: Sequence[Modality], snr_db: float | None = None
@@ -123,16 +132,22 @@ class Lab:
             if "audio" in modalities and example.sound and example.samples is not None:
                 samples = example.samples.astype("float32")
                 tracks["audio"] = (
-                    example.sound if snr_db is None else noisy_sound(samples, example.clip, Noise(), snr_db)
+                    example.sound
+                    if snr_db is None
+                    else noisy_sound(samples, example.clip, Noise(), snr_db, model.recipe.sound)
                 )
             if "visual" in modalities and example.mouths:
-                frames = Fitter(model.recipe, modalities).frame_count(example)
+                frames = Aligner(model.recipe, modalities).frame_count(example)
                 tracks["visual"] = lip_features(example.mouths, frames, model.recipe, model.lip_arrays)
             clips.append(tracks)
         return clips
 
     def test(self, task: Task, model: Model, modalities: Sequence[Modality] = LIPS) -> Heard:
         return heard(task, evidence(model, self.tracks(task, model, modalities)))
+
+
+def _scorers(aligned: Aligned, recipe: Recipe) -> Scorers:
+    return Scorers(aligned.spotter(recipe.hmm), aligned.final(recipe.hmm))
 
 
 def evidence(model: Model, clips: list[Tracks]) -> list[list[Evidence]]:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 import speechread
+from speechread.pretrained import network
 from speechread.synthetic.corpus import GRAMMAR, write_clip, write_corpus
 from tests.support.servers import RedisServer
 
@@ -83,3 +84,12 @@ def data():
     if not (folder / "grid-s1" / "dev.csv").exists():
         pytest.skip("needs the GRID recordings; see docs/contributing.md")
     return folder
+
+
+@pytest.fixture(scope="session")
+def english(private_folders):
+    try:
+        network.pull()
+    except speechread.SpeechreadError as error:
+        pytest.skip(f"needs a model from Hugging Face: {error}")
+    return speechread.load("english")

@@ -1,25 +1,25 @@
-"""Putting services together into a process: everything in one, the gateway alone, or one worker."""
+"""Putting services together into a process: the whole server, the gateway alone, or one worker."""
 
-import logging
 import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 
 import structlog
 
-from speechread.hmm.warm_up import warm_up
 from speechread.model.store import ModelStore
-from speechread.parallel import one_native_thread
+from speechread.parallel import core_count
+from speechread_server.children import Child
+from speechread_server.logs import set_up_logging
 from speechread_server.queue.local import LocalTransport
 from speechread_server.queue.messages import ROLES, Role
 from speechread_server.queue.transport import FORGOTTEN, Transport
-from speechread_server.queue.worker import HEARTBEAT_SECONDS, Worker
+from speechread_server.queue.worker import HEARTBEAT_SECONDS, start_worker
 from speechread_server.settings import Settings
+
+MOST_TRACKERS = 3
 
 log = structlog.get_logger()
 
@@ -28,7 +28,7 @@ def serve(settings: Settings) -> None:
     """Runs the gateway until it is told to stop, with every worker beside it unless there is a Redis."""
     from speechread_server.gateway.server import gateway_server
 
-    _set_up_logging()
+    set_up_logging()
     with open_transport(settings) as transport:
         gateway_server(settings, transport).run()
 
@@ -39,7 +39,13 @@ def open_transport(settings: Settings) -> Iterator[Transport]:
         yield _redis_transport(settings)
         return
     transport = LocalTransport()
-    workers = [start_worker(role, transport, settings) for role in ROLES]
+    models = ModelStore(settings.models)
+    # Decoding and tracking the picture is over half of the work.
+    trackers = (
+        min(core_count() - 1, MOST_TRACKERS) if settings.tracker_processes is None else settings.tracker_processes
+    )
+    children = [Child("tracker", transport, str(models.folder)) for _ in range(trackers)]
+    workers = [start_worker(role, transport, models) for role in ROLES if role != "tracker" or not children]
     try:
         yield transport
     finally:
@@ -49,15 +55,17 @@ def open_transport(settings: Settings) -> Iterator[Transport]:
         for worker in workers:
             for job in worker.drain(0):
                 transport.end(job, FORGOTTEN)
+        for child in children:
+            child.stop()
 
 
 def work(role: Role, settings: Settings) -> None:
     """Runs one worker until SIGTERM or SIGINT, then finishes the jobs in hand."""
-    _set_up_logging()
+    set_up_logging()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    worker = start_worker(role, _redis_transport(settings), settings)
+    worker = start_worker(role, _redis_transport(settings), ModelStore(settings.models))
     log.info("worker started", stage=role)
     while not stop.wait(HEARTBEAT_SECONDS):
         if settings.heartbeat_file and time.monotonic() - worker.last_heartbeat < 2 * HEARTBEAT_SECONDS:
@@ -69,35 +77,8 @@ def work(role: Role, settings: Settings) -> None:
         os._exit(0)
 
 
-def start_worker(role: Role, transport: Transport, settings: Settings) -> Worker:
-    service = import_module(f"speechread_server.{role}").serve
-    if role == "decoder":
-        warm_up()
-    one_native_thread()
-    worker = Worker(role, service, transport, ModelStore(settings.models))
-    worker.start()
-    return worker
-
-
 def _redis_transport(settings: Settings) -> Transport:
     from speechread_server.queue.redis_streams import RedisTransport
 
     assert settings.redis is not None
     return RedisTransport(settings.redis.get_secret_value(), settings.compact_seconds)
-
-
-def _set_up_logging() -> None:
-    """JSON lines, or plain ones on a terminal. Tracebacks never show variables, which could hold media or words."""
-    stamps: list[structlog.typing.Processor] = [
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper("iso"),
-        structlog.processors.format_exc_info,
-    ]
-    renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
-    if sys.stderr.isatty():
-        renderer = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
-    factory = structlog.WriteLoggerFactory(sys.stderr)
-    structlog.configure([*stamps, renderer], logger_factory=factory, cache_logger_on_first_use=True)
-    handler = logging.StreamHandler()
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=stamps))
-    logging.basicConfig(handlers=[handler], level=logging.WARNING)

@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, ValidationE
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from speechread.errors import SpeechreadError
-from speechread.model.store import DEFAULT_MODEL
 
 MEGABYTE = 2**20
 
@@ -29,7 +28,10 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8000
     models: Path | None = None
-    default_model: str = DEFAULT_MODEL
+    default_model: str | None = None
+    lan: bool = False
+    certificate: Path | None = None
+    certificate_key: Path | None = None
     redis: SecretStr | None = None
     api_key: Keys = []
     admin_key: Keys = []
@@ -39,6 +41,7 @@ class Settings(BaseSettings):
     max_in_flight_mb: PositiveInt = 1024
     max_jobs: PositiveInt = 128
     max_sessions: Annotated[int, Field(ge=1, le=1024)] = 64
+    tracker_processes: Annotated[int, Field(ge=0, le=64)] | None = None
     job_timeout_seconds: Seconds = 3600
     result_seconds: Seconds = 600
     idle_seconds: Seconds = 30

@@ -4,6 +4,8 @@ import os
 import uuid
 from pathlib import Path
 
+from speechread.errors import SpeechreadError
+
 
 def write_atomically(path: Path, content: bytes, mode: int = 0o666, durable: bool = True) -> None:
     """`durable` waits for the disk, which a cache need not."""
@@ -18,3 +20,11 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o666, durable: boo
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_output(path: Path, content: bytes, param: str) -> None:
+    """Writes a file that the user named with `param`."""
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise SpeechreadError("invalid_request", f'"{path}" cannot be written: {error.strerror}.', param) from None

@@ -1,6 +1,7 @@
 """What the stages hand to each other. A track is a run of consecutive blocks from time 0, then one report."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, Protocol, Self, TypeVar
 
 import msgspec
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from speechread.arrays import Flags, Floats
 
 FRAME_RATE_HZ = 100
+Block = TypeVar("Block")
 
 
 class Mouths(msgspec.Struct, frozen=True, tag=True):
@@ -18,10 +20,23 @@ class Mouths(msgspec.Struct, frozen=True, tag=True):
     views: NDArray[Any]
     """Crops, (frames, side, side) of bytes; or an appearance model's parameters, (frames, modes)."""
     found: Flags
+    others: tuple["Mouths", ...] = ()
+    """The same for further faces. A face keeps its place from block to block."""
+
+    def each_face(self) -> list["Mouths"]:
+        return [Mouths(self.views, self.found), *self.others]
 
     @classmethod
-    def join(cls, blocks: Sequence[Self]) -> Self:
-        return cls(np.concatenate([b.views for b in blocks]), np.concatenate([b.found for b in blocks]))
+    def absent(cls, frames: int, like: "Mouths") -> Self:
+        return cls(np.zeros((frames, *like.views.shape[1:]), like.views.dtype), np.zeros(frames, np.bool_))
+
+    @classmethod
+    def join(cls, blocks: Sequence["Mouths"]) -> "Mouths":
+        first, *others = (
+            cls(np.concatenate([b.views for b in face]), np.concatenate([b.found for b in face]))
+            for face in _by_face([b.each_face() for b in blocks], lambda b: cls.absent(len(b.found), b))
+        )
+        return cls(first.views, first.found, tuple(others))
 
 
 class Features(msgspec.Struct, frozen=True, tag=True):
@@ -29,25 +44,55 @@ class Features(msgspec.Struct, frozen=True, tag=True):
 
     values: Floats
     present: Flags
+    others: tuple["Features", ...] = ()
+    """The same for further faces."""
+    raw: Floats | None = None
+    """For a pretrained scorer, (frames, values): the samples, and later what it heard in them."""
 
     def __len__(self) -> int:
         return len(self.present)
 
     def __getitem__(self, frames: slice) -> "Features":
-        return Features(self.values[frames], self.present[frames])
+        others, raw = tuple(other[frames] for other in self.others), None if self.raw is None else self.raw[frames]
+        return Features(self.values[frames], self.present[frames], others, raw)
+
+    @property
+    def any_present(self) -> Flags:
+        return reduce(np.logical_or, (other.present for other in self.others), self.present)
+
+    def each_face(self) -> list["Features"]:
+        return [msgspec.structs.replace(self, others=()), *self.others]
 
     def fitted(self, frames: int) -> "Features":
         """Cut, or padded with absent frames, to this length."""
-        missing = Features.absent(max(frames - len(self), 0), self.values.shape[1])
-        return Features.join([self[:frames], missing])
+        if frames <= len(self):
+            return self[:frames]
+        return Features.join([self, Features.absent(frames - len(self), self.values.shape[1])])
+
+    @classmethod
+    def of_faces(cls, faces: Sequence["Features"]) -> "Features":
+        return msgspec.structs.replace(faces[0], others=tuple(faces[1:]))
 
     @classmethod
     def absent(cls, frames: int, dims: int) -> Self:
         return cls(np.zeros((frames, dims), np.float32), np.zeros(frames, np.bool_))
 
     @classmethod
-    def join(cls, blocks: Sequence[Self]) -> Self:
-        return cls(np.concatenate([b.values for b in blocks]), np.concatenate([b.present for b in blocks]))
+    def join(cls, blocks: Sequence["Features"]) -> "Features":
+        faces = _by_face([b.each_face() for b in blocks], lambda b: cls.absent(len(b), b.values.shape[1]))
+        first, *others = (
+            cls(np.concatenate([b.values for b in face]), np.concatenate([b.present for b in face])) for face in faces
+        )
+        raw = None
+        if width := next((b.raw.shape[1] for b in blocks if b.raw is not None), 0):
+            raw = np.concatenate([np.zeros((len(b), width), np.float32) if b.raw is None else b.raw for b in blocks])
+        return cls(first.values, first.present, tuple(others), raw)
+
+
+def _by_face(blocks: Sequence[Sequence[Block]], absent: Callable[[Block], Block]) -> Iterator[list[Block]]:
+    """Each block's faces -> each face's blocks. A face that a block lacks is absent from it."""
+    for number in range(max(map(len, blocks))):
+        yield [faces[number] if number < len(faces) else absent(faces[0]) for faces in blocks]
 
 
 class TrackReport(msgspec.Struct, frozen=True, tag=True):
@@ -61,7 +106,6 @@ class TrackReport(msgspec.Struct, frozen=True, tag=True):
 
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out", covariant=True)
-Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 

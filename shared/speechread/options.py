@@ -14,6 +14,9 @@ class Options(msgspec.Struct, frozen=True):
     """JSGF or a phrase list. None means the model's own."""
     audio_weight: float | None = None
     push_to_talk: bool = False
+    added_noise_db: float | None = None
+    """The level of hiss to add to the sound, against full scale, to show what the lips contribute."""
+    outlines: bool = False
 
     def check(self, model: Model) -> None:
         """Refuses what the model cannot do, before any media is read."""

@@ -11,7 +11,7 @@ from typing import IO, TypeAlias
 
 from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.decoding.decoder import Decoder
-from speechread.decoding.events import DecoderEvent, Evidence, Guess, Mark, Track
+from speechread.decoding.events import DecoderEvent, Evidence, Guess, Mark, Summary, Track
 from speechread.decoding.forced import force
 from speechread.decoding.tracks import decode_tracks
 from speechread.errors import SpeechreadError
@@ -23,7 +23,7 @@ from speechread.limits import MAX_ALIGNED_SECONDS
 from speechread.live import STREAM_NAME, live_track
 from speechread.media.clip import Clip, open_file
 from speechread.model.model import ModalityChoice, Model
-from speechread.model.store import DEFAULT_MODEL, find_model
+from speechread.model.store import find_model
 from speechread.options import Options
 from speechread.parallel import one_native_thread
 from speechread.progress import Progress, no_progress
@@ -104,7 +104,7 @@ class Recognizer:
                     yield Partial(event.text)
                 elif isinstance(event, Evidence):
                     yield fuse(event, audio_weight)
-                else:
+                elif isinstance(event, Summary):
                     require_a_track(event.reports, STREAM_NAME, live=True)
 
     def options(self, modality: ModalityChoice, grammar: GrammarSource, audio_weight: float | None) -> Options:
@@ -117,7 +117,7 @@ class Recognizer:
 
     def track(self, modality: Modality, clip: Clip) -> Track:
         if modality == "audio":
-            return sound_track(clip)
+            return sound_track(clip, self.model)
         return lip_track(mouth_track(clip, self.model.mouth_source), self.model.lip_front_end())
 
     def decode(
@@ -142,6 +142,6 @@ class Recognizer:
             yield {track: opened() for track in self.model.modalities(modality)}
 
 
-def load(name_or_path: str | os.PathLike[str] = DEFAULT_MODEL, models: Path | None = None) -> Recognizer:
-    """A model by path, or by name from the folder `models` or among the bundled ones."""
-    return Recognizer(find_model(os.fspath(name_or_path), models))
+def load(name_or_path: str | os.PathLike[str] | None = None, models: Path | None = None) -> Recognizer:
+    """A model by path, or by name from the folder `models` or among the bundled ones. None means the default."""
+    return Recognizer(find_model(None if name_or_path is None else os.fspath(name_or_path), models))

@@ -3,14 +3,19 @@
 from collections.abc import Iterable, Iterator
 
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths, TrackReport, run_stage
-from speechread.decoding.events import Mark, Track
+from speechread.decoding.events import Mark, Seen, Track
 from speechread.face.mouths import MouthWatcher
+from speechread.face.outlines import Outliner, outliner
 from speechread.face.viewers import MouthSource
-from speechread.features.lips import LipFrontEnd
+from speechread.features.lips import LipStage
 from speechread.features.mfcc import SoundFrontEnd
 from speechread.media.clip import Clip
-from speechread.media.pictures import read_pictures
+from speechread.media.noise import with_hiss
+from speechread.media.pictures import Picture, read_pictures
 from speechread.media.sound import read_sound
+from speechread.model.model import Model
+from speechread.pretrained import english
+from speechread.transcript import Outline
 
 # Large blocks cost less to handle; small ones keep a live stream prompt.
 FILE_BLOCK_SECONDS = 1.6
@@ -21,22 +26,30 @@ def _block_seconds(clip: Clip) -> float:
     return LIVE_BLOCK_SECONDS if clip.live else FILE_BLOCK_SECONDS
 
 
-def sound_track(clip: Clip) -> Iterator[Features | TrackReport]:
+def sound_track(clip: Clip, model: Model, added_noise_db: float | None = None) -> Iterator[Features | TrackReport]:
     frames = audible = 0
-    for block in run_stage(SoundFrontEnd(), read_sound(clip, _block_seconds(clip))):
+    pieces = read_sound(clip, _block_seconds(clip))
+    for block in run_stage(
+        SoundFrontEnd(model.recipe.sound), pieces if added_noise_db is None else with_hiss(pieces, added_noise_db)
+    ):
         if len(block):
             frames += len(block)
             audible += int(block.present.sum())
             yield block
     exists = clip.track("audio") is not None
+    if model.name == english.NAME and clip.track("video") is not None:
+        clip.warnings.append("This model does not read lips, so only the sound was used. Teach a model to add them.")
     yield TrackReport(exists, frames / FRAME_RATE_HZ, audible / max(frames, 1), tuple(clip.warnings))
 
 
-def mouth_track(clip: Clip, source: MouthSource) -> Iterator[Mouths | TrackReport]:
+def mouth_track(clip: Clip, source: MouthSource, outlines: bool = False) -> Iterator[Mouths | Seen | TrackReport]:
+    outline = outliner(source) if outlines and not source.mouth_only else None
     watcher = MouthWatcher(source)
     block_frames = max(1, round(_block_seconds(clip) * source.recipe.mouth.frame_rate))
     for seconds, picture in read_pictures(clip):
         watcher.feed(seconds, picture)
+        if outline and picture:
+            yield _seen(seconds, picture, outline)
         if watcher.waiting >= block_frames:
             yield from watcher.take()
     watcher.finish()
@@ -44,9 +57,17 @@ def mouth_track(clip: Clip, source: MouthSource) -> Iterator[Mouths | TrackRepor
     yield TrackReport(clip.track("video") is not None, watcher.seconds, watcher.coverage, tuple(clip.warnings))
 
 
-def lip_track(mouths: Iterable[Mouths | Mark | TrackReport], front_end: LipFrontEnd) -> Track:
+def _seen(seconds: float, picture: Picture, outline: Outliner) -> Seen:
+    size, found = picture.size, outline(seconds, picture)
+    points = found and [
+        (round(0.5 + at.real / size.real, 4), round(0.5 + at.imag / size.imag, 4)) for at in found[0].tolist()
+    ]
+    return Seen(Outline(round(seconds, 3), points))
+
+
+def lip_track(mouths: Iterable[Mouths | Mark | Seen | TrackReport], front_end: LipStage) -> Track:
     for item in mouths:
-        if isinstance(item, Mark):
+        if isinstance(item, Mark | Seen):
             yield item
             continue
         block = front_end.feed(item) if isinstance(item, Mouths) else front_end.finish()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Modality = Literal["audio", "visual"]
+CHOICE_NOUNS = {"audio": "sound", "visual": "lips", "av": "both"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Utterance:
     slots: dict[str, str]
     words: list[Word]
     alternatives: list[Alternative]
+    heard: dict[Modality, str]
+    """What each track would have chosen alone."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,14 @@ class Partial:
     """A stream's best guess so far at the utterance in progress."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Points round the lips, as shares of the upright picture's width and height. None while there is no face."""
+
+    time: float
+    points: list[tuple[float, float]] | None
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,8 @@ class Transcript:
     face_coverage: float
     warnings: list[str]
     utterances: list[Utterance]
+    outlines: list[Outline]
+    """Empty unless they were asked for."""
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def services(project):
 
 
 def test_every_service_is_confined(project, services):
-    assert services.keys() == {"proxy", "gateway", "tracker", "visual", "audio", "decoder", "redis"}
+    assert services.keys() == {"proxy", "gateway", "tracker", "visual", "audio", "decoder", "trainer", "redis"}
     for name, service in services.items():
         assert (
             service["mem_limit"]
@@ -73,7 +73,7 @@ def build_image(root):
             for source in map(ROOT.joinpath, sources):
                 if source.is_dir():
                     # The face networks are left out, as in a fresh clone, so that the build has to fetch them.
-                    shutil.copytree(source, folder / target, ignore=shutil.ignore_patterns("__pycache__", "networks"))
+                    shutil.copytree(source, folder / target, ignore=shutil.ignore_patterns("__pycache__", "*.tflite"))
                 else:
                     shutil.copy(source, folder / target)
         elif step == "RUN":
@@ -124,7 +124,17 @@ def test_the_stack_runs_as_written(tmp_path, project, services, model_path, reco
         with Client(url, keys["SPEECHREAD_API_KEY"]) as client:
             assert client.transcribe(clip.path, model="talker") == recognizer.transcribe(clip.path)
             assert list(client.stream([remuxed(clip.path, "matroska")], model="talker"))[-1].text == clip.text
-            assert client.transcribe(clip.path).model == "grid-demo"
+            assert client.transcribe(clip.path, model="grid-demo").model == "grid-demo"
+        plan = {"voice": True, "phrases": [clip.text]}
+        httpx.put(f"{url}/v1/lessons/mine", json=plan, headers=admin).raise_for_status()
+        take = httpx.post(
+            f"{url}/v1/lessons/mine/takes",
+            data={"text": clip.text},
+            files={"file": clip.content},
+            headers=admin,
+            timeout=60,
+        )
+        assert take.json()["problems"] == []
         with Client(url) as client, pytest.raises(SpeechreadError, match="needs a key"):
             client.transcribe(clip.path)
         with pytest.raises(redis.AuthenticationError):

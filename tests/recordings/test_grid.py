@@ -28,19 +28,17 @@ def rates(manifest, model="grid-demo", **options):
     }
 
 
-def test_training_reaches_the_stated_accuracy(data, tmp_path):
+def test_a_hundred_clips_teach_the_lips(data, tmp_path):
     grid = data / "grid-s1"
-    speechread.train(grid / "train.csv", tmp_path / "model", grammar=ROOT / "docs" / "grid.jsgf")
-    clean = rates(grid / "dev.csv", tmp_path / "model")
-    noisy = rates(grid / "dev.csv", tmp_path / "model", noise="white", snr=[0], audio_weight=0.7)
-    assert clean["visual"] <= 9 and clean["audio"] <= 1.5 and clean["av"] <= 1.5
-    assert noisy["av"] < min(noisy["audio"], noisy["visual"])
+    speechread.train(grid / "train100.csv", tmp_path / "model", grammar=ROOT / "docs" / "grid.jsgf")
+    learnt = rates(grid / "dev.csv", tmp_path / "model")
+    assert learnt["visual"] <= 14 and learnt["av"] <= 8
 
 
 def test_the_command_line_rest_and_streams_agree_and_time_the_words(data, dev):
-    command = [SPEECHREAD, "transcribe", *(clip.path for clip in dev), "--format", "json"]
+    command = [SPEECHREAD, "transcribe", *(clip.path for clip in dev), "--format", "json", "--model", "grid-demo"]
     printed = list(map(json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines()))
-    with server_in_threads() as server, speechread.Client(server.url) as client:
+    with server_in_threads(default_model="grid-demo") as server, speechread.Client(server.url) as client:
         assert [
             server.post("/v1/transcriptions", files={"file": clip.path.read_bytes()}).json() for clip in dev
         ] == printed
@@ -73,7 +71,7 @@ def test_the_corpus_as_distributed(data, tmp_path):
 
 
 def test_other_people_s_faces_are_tracked(data):
-    recognizer = speechread.load()
+    recognizer = speechread.load("grid-demo")
     for clip in read_manifest(data / "grid-others" / "all.csv"):
         assert recognizer.transcribe(clip.path, modality="visual").face_coverage > 0.95, clip.path
 

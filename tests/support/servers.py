@@ -13,9 +13,11 @@ from pathlib import Path
 import httpx
 import redis
 
+from speechread.model.store import ModelStore
 from speechread_server import processes
 from speechread_server.gateway.server import gateway_server
 from speechread_server.queue.messages import ROLES
+from speechread_server.queue.worker import start_worker
 from speechread_server.settings import Settings
 
 SPEECHREAD = str(Path(sys.executable).with_name("speechread"))
@@ -120,10 +122,10 @@ def server_in_threads(roles=ROLES, **settings):
 
     `roles` applies with Redis, where the workers are separate from the gateway.
     """
-    settings = Settings(port=free_port(), drain_seconds=1, **settings)
+    settings = Settings(**{"port": free_port(), "drain_seconds": 1, "tracker_processes": 0, **settings})
     with ExitStack() as stack:
         transport = stack.enter_context(processes.open_transport(settings))
-        workers = [processes.start_worker(role, transport, settings) for role in roles if settings.redis]
+        workers = [start_worker(role, transport, ModelStore(settings.models)) for role in roles if settings.redis]
         server = gateway_server(settings, transport)
         thread = threading.Thread(target=server.run)
         thread.start()

@@ -1,9 +1,12 @@
 """The audio service: media in, sound features out."""
 
-from speechread.model.model import Model
+from speechread.model.store import ModelStore
 from speechread.tracks import sound_track
 from speechread_server.queue.channel import Channel
 
 
-def serve(channel: Channel, model: Model) -> None:
-    channel.relay_track("audio-input", sound_track, "sound")
+def serve(channel: Channel, models: ModelStore) -> None:
+    model = channel.job.model_from(models)
+    channel.relay_track(
+        "audio-input", lambda clip: sound_track(clip, model, channel.job.options.added_noise_db), "sound"
+    )

@@ -11,7 +11,7 @@ from speechread_server.cli.console import Modality, ModelOption, ModelsOption
 def align(
     clip: Path,
     text: Annotated[str | None, typer.Option(help="What is said. By default, the .txt file beside the clip.")] = None,
-    model: ModelOption = "grid-demo",
+    model: ModelOption = None,
     modality: Modality = "av",
     format: Literal["json", "textgrid"] = "json",
     models: ModelsOption = None,

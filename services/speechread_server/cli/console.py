@@ -13,7 +13,9 @@ from speechread.progress import Progress
 
 Modality = Literal["av", "audio", "visual"]
 GrammarOption = Annotated[Path | None, typer.Option(metavar="FILE", help="JSGF, or one phrase a line.")]
-ModelOption = Annotated[str, typer.Option(metavar="NAME|PATH")]
+ModelOption = Annotated[
+    str | None, typer.Option(metavar="NAME|PATH", help="By default, the one last chosen or taught, or else english.")
+]
 ModelsOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The folder in which model names are looked up.")
 ]

@@ -11,7 +11,7 @@ from speechread_server.cli.console import ModelOption, ModelsOption, showing_pro
 
 def inspect(
     clips: Annotated[list[Path] | None, typer.Argument(help="Clips to draw the tracked lips on.")] = None,
-    model: ModelOption = "grid-demo",
+    model: ModelOption = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the pictures go.")] = Path("inspection"),
     models: ModelsOption = None,
 ) -> None:

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from speechread.errors import SpeechreadError
-from speechread_server.cli import align, corpus, demo, evaluate, inspect, serve, train, transcribe
+from speechread_server.cli import align, corpus, demo, evaluate, inspect, pull, serve, train, transcribe
 from speechread_server.cli.console import complain
 
 app = typer.Typer(
@@ -15,7 +15,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, serve.worker, transcribe.transcribe, train.train, align.align, inspect.inspect, demo.demo):
+for command in (
+    serve.serve,
+    serve.worker,
+    transcribe.transcribe,
+    train.train,
+    align.align,
+    inspect.inspect,
+    demo.demo,
+    pull.pull,
+):
     app.command()(command)
 app.command(context_settings=evaluate.CONTEXT)(evaluate.evaluate)
 app.add_typer(corpus.app, name="corpus")

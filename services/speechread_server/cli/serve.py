@@ -1,5 +1,6 @@
 """speechread serve, and speechread worker."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -13,16 +14,26 @@ def serve(
     port: Annotated[int | None, typer.Option(show_default="8000")] = None,
     models: ModelsOption = None,
     redis: Annotated[str | None, typer.Option(metavar="URL", help="Run the gateway alone, on this Redis.")] = None,
+    lan: Annotated[
+        bool, typer.Option("--lan", help="Serve HTTPS to the local network, and show a QR code that pairs a tablet.")
+    ] = False,
+    certificate: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For HTTPS. --lan makes one if none is given.")
+    ] = None,
+    certificate_key: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Unless the certificate's file holds it.")
+    ] = None,
 ) -> None:
-    """Serve the HTTP and WebSocket API."""
+    """Serve the web page, and the HTTP and WebSocket API."""
     from speechread_server import processes
     from speechread_server.settings import read_settings
 
-    processes.serve(read_settings(host=host, port=port, models=models, redis=redis))
+    secure = {"lan": lan or None, "certificate": certificate, "certificate_key": certificate_key}
+    processes.serve(read_settings(host=host, port=port, models=models, redis=redis, **secure))
 
 
 def worker(
-    role: Literal["tracker", "visual", "audio", "decoder"],
+    role: Literal["tracker", "visual", "audio", "decoder", "trainer"],
     redis: Annotated[str | None, typer.Option(metavar="URL", help="Or set SPEECHREAD_REDIS.")] = None,
     models: ModelsOption = None,
 ) -> None:

@@ -16,6 +16,7 @@ from speechread.transcript import Partial, Transcript, Utterance
 from speechread_server.cli.console import (
     GrammarOption,
     Modality,
+    ModelOption,
     ModelsOption,
     WeightOption,
     complain,
@@ -34,7 +35,7 @@ def transcribe(
     clips: Annotated[
         list[Path], typer.Argument(help='Video or sound files, or "-" for a live stream on standard input.')
     ],
-    model: Annotated[str | None, typer.Option(metavar="NAME|PATH", show_default="grid-demo")] = None,
+    model: ModelOption = None,
     modality: Modality = "av",
     grammar: GrammarOption = None,
     audio_weight: WeightOption = None,
@@ -74,10 +75,9 @@ class _Local:
     options: dict[str, Any]
 
     def recognizer(self) -> "Recognizer":
-        from speechread.model.store import DEFAULT_MODEL
         from speechread.recognizer import load
 
-        return load(self.model or DEFAULT_MODEL, self.models)
+        return load(self.model, self.models)
 
     def stream(self, pieces: Iterator[bytes]) -> Iterator[Partial | Utterance]:
         return self.recognizer().stream(pieces, **self.options)

@@ -2,11 +2,12 @@
 
 from speechread.decoding.decoder import Decoder
 from speechread.decoding.tracks import decode_tracks
-from speechread.model.model import Model
+from speechread.model.store import ModelStore
 from speechread_server.queue.channel import Channel
 
 
-def serve(channel: Channel, model: Model) -> None:
+def serve(channel: Channel, models: ModelStore) -> None:
+    model = channel.job.model_from(models)
     job = channel.job
 
     def note_progress(step: str, done: float, total: float) -> None:

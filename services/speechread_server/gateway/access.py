@@ -28,7 +28,7 @@ def is_loopback(host: str) -> bool:
 
 def with_keys(settings: Settings) -> Settings:
     """Off loopback a key is required. If none is set, two are made, shown once and kept for later starts."""
-    if settings.api_key or settings.admin_key or is_loopback(settings.host):
+    if settings.api_key or settings.admin_key or (is_loopback(settings.host) and not settings.lan):
         return settings
     path = platformdirs.user_config_path("speechread") / "keys.json"
     try:
@@ -57,7 +57,7 @@ def require_key(settings: Settings, key: str | None, manages: bool = False) -> N
     if not _is_among(key, settings.api_key):
         raise SpeechreadError("unauthorized", 'This server needs a key: send "Authorization: Bearer KEY".')
     if manages:
-        raise SpeechreadError("forbidden", "This key only recognises. Managing models needs the admin key.")
+        raise SpeechreadError("forbidden", "This key only recognises. Teaching and managing models need the admin key.")
 
 
 def _is_among(key: str | None, keys: list[SecretStr]) -> bool:
@@ -94,8 +94,11 @@ class AccessMiddleware:
             and origin not in allowed_origins(settings)
         ):
             raise SpeechreadError("forbidden", "This page's origin is not among SPEECHREAD_ALLOWED_ORIGINS.")
-        if scope["type"] == "http" and scope["path"] not in OPEN_PATHS:
-            manages = scope["path"].startswith("/v1/models") and scope["method"] not in ("GET", "HEAD")
+        if scope["type"] == "http" and scope["path"] not in OPEN_PATHS and not scope["path"].startswith("/page/"):
+            changes = scope["path"].startswith("/v1/models") and (
+                scope["method"] not in ("GET", "HEAD") or scope["path"].count("/") > 3
+            )
+            manages = changes or scope["path"].startswith(("/v1/lessons", "/v1/trainings"))
             require_key(settings, bearer_key(headers), manages)
 
 

@@ -7,14 +7,23 @@ from importlib.metadata import version
 import anyio.to_thread
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
 
 from speechread_server.gateway.access import AccessMiddleware, allowed_origins
 from speechread_server.gateway.dispatch import Dispatcher
 from speechread_server.gateway.errors import DOCUMENTED, install_error_handlers
 from speechread_server.gateway.intake import IntakeMiddleware
-from speechread_server.gateway.routes import health, jobs, models, openai, stream, transcriptions
+from speechread_server.gateway.routes import (
+    health,
+    jobs,
+    lessons,
+    models,
+    openai,
+    page,
+    stream,
+    trainings,
+    transcriptions,
+)
 from speechread_server.queue.transport import Transport
 from speechread_server.settings import Settings
 
@@ -42,10 +51,10 @@ def create_app(settings: Settings, transport: Transport) -> FastAPI:
     install_error_handlers(app)
     # This only tells the docs page to offer a key; AccessMiddleware checks it.
     key = [Depends(HTTPBearer(auto_error=False))] if settings.api_key or settings.admin_key else []
-    for resource in (transcriptions, jobs, openai, models, health):
+    for resource in (transcriptions, jobs, openai, models, lessons, trainings, health):
         app.include_router(resource.router, dependencies=key)
     app.include_router(stream.router)
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    app.include_router(page.router)
     # The last one added runs first.
     app.add_middleware(IntakeMiddleware, settings)
     app.add_middleware(AccessMiddleware, settings)

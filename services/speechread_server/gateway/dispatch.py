@@ -1,10 +1,11 @@
 """Handing jobs to the stages, and merging what the decoder sends back."""
 
+import re
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import IO, Annotated, Literal
+from typing import IO, Annotated, Any, Literal
 
 import anyio
 import structlog
@@ -19,8 +20,8 @@ from speechread.model.store import ModelStore
 from speechread.options import Options
 from speechread.transcript import Transcript
 from speechread_server.queue.channel import Channel
-from speechread_server.queue.messages import Job, Role
-from speechread_server.queue.transport import FORGOTTEN, Capacity, JobEndedError, Transport, UnreachableError
+from speechread_server.queue.messages import Job, Remarks, Role
+from speechread_server.queue.transport import FORGOTTEN, Capacity, JobEndedError, JobStatus, Transport, UnreachableError
 from speechread_server.settings import MEGABYTE, Settings
 
 POLL_SECONDS = 0.5
@@ -41,6 +42,25 @@ class Dispatcher:
         self.models = ModelStore(settings.models)
         self._capacity = Capacity(settings.max_jobs, settings.max_in_flight_mb * MEGABYTE, settings.max_sessions)
 
+    @property
+    def default_model(self) -> str:
+        return self.settings.default_model or self.models.default_name()
+
+    def submit_to_trainer(self, task: Literal["check", "train"], lesson: str, take: str = "") -> Job:
+        times = self.settings.job_timeout_seconds, self.settings.result_seconds
+        job = Job(uuid.uuid4().hex, take, lesson, "", Options(), [], "awaited" if take else "detached", 0, *times, task)
+        self.require_workers(job.roles)
+        self.transport.submit(job, None, self._capacity)
+        log.info("job accepted", job=job.id, kind=task, model=lesson)
+        return job
+
+    def status(self, job_id: str, task: str) -> JobStatus:
+        """Of a job whose client asks later."""
+        status = self.transport.status(job_id) if re.fullmatch("[0-9a-f]{32}", job_id) else None
+        if status is None or (status.job.kind, status.job.task) != ("detached", task):
+            raise SpeechreadError("not_found", "There is no such job. It may have expired or been deleted.", "id")
+        return status
+
     def submit(
         self,
         kind: Literal["awaited", "detached", "live"],
@@ -51,7 +71,7 @@ class Dispatcher:
         timeout_seconds: float | None = None,
     ) -> Job:
         """Checks the request against its model, and queues it."""
-        model = self.models.get(model_name or self.settings.default_model)
+        model = self.models.get(model_name or self.default_model)
         options.check(model)
         size = upload.seek(0, 2) if upload else 0
         if upload:
@@ -85,16 +105,16 @@ class Dispatcher:
 
     async def events(
         self, job: Job, client_has_left: Callable[[], Awaitable[bool]] | None = None
-    ) -> AsyncIterator[DecoderEvent]:
-        """The decoder's events as they come, up to its summary. Raises the job's failure, and never waits for ever."""
+    ) -> AsyncIterator[Any]:
+        """The job's results as they come, up to the last. Raises the job's failure, and never waits for ever."""
         channel = Channel(self.transport, job)
         checked = healthy = time.monotonic()
         while True:
             trouble: SpeechreadError | None = None
             try:
                 for event in await run_sync(channel.poll, "results", POLL_SECONDS, abandon_on_cancel=True):
-                    yield event  # type: ignore[misc]
-                    if isinstance(event, Summary):
+                    yield event
+                    if isinstance(event, Summary | Remarks):
                         return
                 if time.monotonic() - checked >= CHECK_EVERY_SECONDS:
                     checked = time.monotonic()

@@ -51,11 +51,15 @@ async def _upload(
         float | None, Form(ge=0, le=1, description="The sound's share. Automatic if absent.")
     ] = None,
     timeout: Annotated[float | None, Form(gt=0, description="Seconds after which the job is given up.")] = None,
+    added_noise_db: Annotated[
+        float | None, Form(ge=-100, le=20, description="Adds hiss at this level against full scale.")
+    ] = None,
+    outlines: Annotated[bool, Form(description="Also give the lips' outline in each picture.")] = False,
 ) -> Upload:
     if grammar is not None and not isinstance(grammar, str):
         content = await grammar.read(4 * MAX_GRAMMAR_CHARACTERS + 4)
         grammar = await run_sync(decode_text, content, grammar.filename or "grammar", "invalid_grammar")
-    return Upload(file, model, Options(modality, grammar, audio_weight), timeout)
+    return Upload(file, model, Options(modality, grammar, audio_weight, False, added_noise_db, outlines), timeout)
 
 
 UploadForm = Annotated[Upload, Depends(_upload)]

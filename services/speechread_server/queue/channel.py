@@ -3,13 +3,14 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import IO, Any, TypeVar, cast
 
-from speechread.blocks import TrackReport
+from speechread.blocks import Features, Mouths, TrackReport
 from speechread.decoding.events import Mark, Summary
 from speechread.live import live_track
 from speechread.media.clip import Clip
-from speechread_server.queue.messages import Job, Log, Message, Piece, decode_message, encode
+from speechread_server.queue.messages import Job, Log, Message, Piece, Remarks, decode_message, encode
 from speechread_server.queue.transport import CHUNK_BYTES, Transport
 
 Item = TypeVar("Item", bound=Message)
@@ -38,9 +39,10 @@ class Channel:
     def receive(self, log: Log) -> Iterator[Any]:
         """Every message, up to and including the one that ends the log."""
         while True:
-            for message in self.poll(log, POLL_SECONDS):
+            messages = self.poll(log, POLL_SECONDS)
+            for message in _joined(messages) if self.job.live else messages:
                 yield message
-                if isinstance(message, TrackReport | Summary) or message == END_OF_STREAM:
+                if isinstance(message, TrackReport | Summary | Remarks) or message == END_OF_STREAM:
                     return
 
     def relay_track(self, source: Log, read_track: Callable[[Clip], Iterator[Item]], target: Log) -> None:
@@ -66,6 +68,13 @@ class Channel:
         finally:
             if upload.error:
                 raise upload.error
+
+
+def _joined(messages: list[Message]) -> Iterator[Message]:
+    """A stage that has fallen behind a stream takes the waiting blocks as one, which costs it less."""
+    for kind, group in groupby(messages, type):
+        run: list[Any] = list(group)
+        yield from [kind.join(run)] if kind in (Mouths, Features) and len(run) > 1 else run  # type: ignore[union-attr]
 
 
 class _Upload(io.RawIOBase):

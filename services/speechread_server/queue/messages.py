@@ -6,18 +6,21 @@ import msgspec
 import numpy as np
 
 from speechread.blocks import Features, Mouths, TrackReport
-from speechread.decoding.events import Evidence, Guess, Mark, Summary
+from speechread.decoding.events import Evidence, Guess, Mark, Seen, Summary
 from speechread.errors import ErrorCode, SpeechreadError
+from speechread.model.model import Model
+from speechread.model.store import ModelStore
 from speechread.options import Options
 from speechread.transcript import Modality
 
 PROTOCOL_VERSION = 1
 """Part of every Redis key's name, so that services of different versions never read each other's messages."""
 
-Role = Literal["tracker", "visual", "audio", "decoder"]
+Role = Literal["tracker", "visual", "audio", "decoder", "trainer"]
 Lane = Literal["short", "long", "live"]
 Log = Literal["tracker-input", "audio-input", "mouths", "lips", "sound", "results"]
 ROLES: tuple[Role, ...] = get_args(Role)
+RECOGNITION_ROLES = ROLES[:-1]
 LANES: tuple[Lane, ...] = get_args(Lane)
 INPUT_LOGS: dict[Modality, Log] = {"audio": "audio-input", "visual": "tracker-input"}
 LARGEST_SHORT_BYTES = 4 * 2**20
@@ -36,6 +39,11 @@ class Job(msgspec.Struct, frozen=True):
     timeout_seconds: float
     result_seconds: float
     """How long the result is kept once the job has ended."""
+    task: Literal["recognise", "check", "train"] = "recognise"
+    """The other two are the trainer's. `model` then names a lesson, and `clip_name` the take to check."""
+
+    def model_from(self, models: ModelStore) -> Model:
+        return models.get(self.model, self.model_version)
 
     @property
     def live(self) -> bool:
@@ -44,10 +52,14 @@ class Job(msgspec.Struct, frozen=True):
     @property
     def lane(self) -> Lane:
         """Each stage has a queue for each lane, so that large uploads hold up neither small ones nor streams."""
+        if self.task == "train":
+            return "long"
         return "live" if self.live else "short" if self.size_bytes <= LARGEST_SHORT_BYTES else "long"
 
     @property
     def roles(self) -> list[Role]:
+        if self.task != "recognise":
+            return ["trainer"]
         needs: dict[Modality, list[Role]] = {"visual": ["tracker", "visual"], "audio": ["audio"]}
         return [*(role for modality in reversed(self.modalities) for role in needs[modality]), "decoder"]
 
@@ -71,7 +83,13 @@ class Piece(msgspec.Struct, frozen=True, tag=True):
     content: bytes
 
 
-Message: TypeAlias = Piece | Mark | Mouths | Features | TrackReport | Guess | Evidence | Summary
+class Remarks(msgspec.Struct, frozen=True, tag=True):
+    """The trainer's only message: what is wrong with a take, or what a training left out."""
+
+    remarks: list[str]
+
+
+Message: TypeAlias = Piece | Mark | Mouths | Features | TrackReport | Seen | Guess | Evidence | Summary | Remarks
 Decoded = TypeVar("Decoded")
 _ARRAY_TYPES = {"float32", "uint8", "bool"}
 

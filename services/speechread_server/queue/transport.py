@@ -60,6 +60,11 @@ class JobStatus:
     failure: Failure | None
     progress: dict[str, float]
 
+    @property
+    def share_done(self) -> float:
+        total = self.progress.get("seconds_total")
+        return round(min(self.progress.get("seconds_done", 0) / total, 0.99), 3) if total else 0.0
+
 
 @dataclass(frozen=True, eq=False)
 class Claim:

@@ -6,17 +6,19 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 
 import structlog
 
 from speechread.errors import SpeechreadError
-from speechread.model.model import Model
+from speechread.hmm.warm_up import warm_up
 from speechread.model.store import ModelStore
+from speechread.parallel import one_native_thread
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import LANES, Failure, Job, Lane, Role
 from speechread_server.queue.transport import Claim, JobEndedError, QueueFullError, Transport, UnreachableError
 
-Service = Callable[[Channel, Model], None]
+Service = Callable[[Channel, ModelStore], None]
 
 HEARTBEAT_SECONDS = 0.5
 CLAIM_WAIT_SECONDS = 0.5
@@ -140,10 +142,7 @@ class Worker:
             message = f'"{job.clip_name}" stopped the {self.role} worker {MOST_ATTEMPTS} times, and was given up.'
             return Failure("worker_crashed", message, "file")
         try:
-            model = self._models.get(job.model)
-            if model.version != job.model_version:
-                return Failure("model_changed", f'The model "{job.model}" has been replaced. Send the clip again.')
-            self._service(channel, model)
+            self._service(channel, self._models)
         except JobEndedError as ended:
             return ended.failure
         except QueueFullError as error:
@@ -158,3 +157,13 @@ class Worker:
                 "internal_error", f"The {self.role} stage failed on job {job.id}; the server's log says why."
             )
         return None
+
+
+def start_worker(role: Role, transport: Transport, models: ModelStore) -> Worker:
+    service = import_module(f"speechread_server.{role}").serve
+    if role == "decoder":
+        warm_up()
+    one_native_thread()
+    worker = Worker(role, service, transport, models)
+    worker.start()
+    return worker

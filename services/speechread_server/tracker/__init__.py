@@ -1,9 +1,12 @@
 """The tracker service: media in, mouth crops out."""
 
-from speechread.model.model import Model
+from speechread.model.store import ModelStore
 from speechread.tracks import mouth_track
 from speechread_server.queue.channel import Channel
 
 
-def serve(channel: Channel, model: Model) -> None:
-    channel.relay_track("tracker-input", lambda clip: mouth_track(clip, model.mouth_source), "mouths")
+def serve(channel: Channel, models: ModelStore) -> None:
+    model = channel.job.model_from(models)
+    channel.relay_track(
+        "tracker-input", lambda clip: mouth_track(clip, model.mouth_source, channel.job.options.outlines), "mouths"
+    )

@@ -3,12 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import time, timedelta
 from pathlib import Path
 
-from speechread.atomic_files import write_atomically
+from speechread.atomic_files import write_output
 from speechread.errors import SpeechreadError
 from speechread.language.words import split_words
 from speechread.media.clip import WHOLE_CLIP, Excerpt
@@ -21,9 +21,11 @@ MEDIA_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".3gp", ".wmv", ".flv"),
     *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".ogg", ".opus", ".aif", ".aiff", ".caf", ".amr", ".wma"),
 }
+FORMULA = tuple("=+-@")
 HEADER_SEARCH_ROWS = 50
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d*[.,]?\d+(?:e[-+]?\d+)?|\d+\.)\s*s?", re.IGNORECASE)
 
+Row = tuple[str, str, *tuple[str | float, ...]]
 Rows = list[tuple[int, list[str]]]
 
 
@@ -39,23 +41,36 @@ class LabelledClip:
     excerpt: Excerpt = WHOLE_CLIP
 
 
-def read_manifest(path: Path) -> list[LabelledClip]:
+def read_manifest(path: Path, needs_text: bool = True) -> list[LabelledClip]:
+    """Without `needs_text`, the clips may have no text at all. If only some have none, that is taken for a mistake."""
     clips = list(_from_folder(path) if path.is_dir() else _from_table(path))
     if not clips:
         raise SpeechreadError("invalid_manifest", f"{path} lists no clips.")
+    if needs_text or any(clip.words for clip in clips):
+        for clip in (clip for clip in clips if not clip.words):
+            advice = (
+                f'put it in "{clip.path.stem}.txt" beside the clip'
+                if path.is_dir()
+                else 'fill in its cell in the column "text"'
+            )
+            raise _error(clip.place, f'"{clip.path}" has no transcript: {advice}')
     return clips
 
 
-def write_manifest(path: Path, rows: Iterable[tuple[str, str, str]]) -> None:
-    """Rows of path, text and speaker."""
+def write_manifest(path: Path, rows: Sequence[Row]) -> None:
+    write_output(path, manifest_text(rows).encode(), "out")
+
+
+def manifest_text(rows: Sequence[Row]) -> str:
+    """Each row has a path, a text, and as many more of COLUMNS as the others."""
     table = io.StringIO()
-    # A spreadsheet would run a path that starts like a formula.
-    safe = ((f"./{clip}" if clip[0] in "=+-@" else clip, text, speaker) for clip, text, speaker in rows)
-    csv.writer(table, lineterminator="\n").writerows([COLUMNS[:3], *safe])
-    try:
-        write_atomically(path, table.getvalue().encode())
-    except OSError as error:
-        raise _error(str(path), f"it cannot be written: {error.strerror}") from None
+    # A spreadsheet would run a cell that starts like a formula. Neither guard changes what is read back.
+    safe = (
+        ("./" * path.startswith(FORMULA) + path, "'" * text.startswith(FORMULA) + text, *rest)
+        for path, text, *rest in rows
+    )
+    csv.writer(table, lineterminator="\n").writerows([COLUMNS[: len(rows[0]) if rows else 2], *safe])
+    return table.getvalue()
 
 
 def _from_folder(folder: Path) -> Iterator[LabelledClip]:
@@ -70,7 +85,7 @@ def _from_folder(folder: Path) -> Iterator[LabelledClip]:
         elif by_subfolder and path.parent != folder:
             text = path.relative_to(folder).parts[0]
         else:
-            raise _error(str(folder), f'"{path}" has no transcript: put it in "{path.stem}.txt" beside the clip')
+            text = ""
         yield LabelledClip(path, _words(text, str(folder), path), str(folder))
 
 
@@ -109,7 +124,8 @@ def _find_table(path: Path) -> tuple[list[str], Rows]:
     for rows in _sheets(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else _readings(path):
         for index, (number, cells) in enumerate(rows[:HEADER_SEARCH_ROWS]):
             columns = _names(cells)
-            if "path" in columns and "text" in columns:
+            # A column of another name may be the text, so only a table with none can do without.
+            if "path" in columns and ("text" in columns or set(columns) <= {*COLUMNS, ""}):
                 if repeated := [name for name in COLUMNS if columns.count(name) > 1]:
                     raise _error(f"{path.name}, row {number}", f'there are two "{repeated[0]}" columns')
                 return columns, rows[index + 1 :]
@@ -159,7 +175,7 @@ def _resolve(typed: str, manifest: Path, place: str) -> Path:
 
 
 def _words(text: str, place: str, clip: Path) -> tuple[str, ...]:
-    if not (words := split_words(text)):
+    if not (words := split_words(text)) and text.strip():
         raise _error(place, f'the text for "{clip}" has no words')
     return tuple(words)
 

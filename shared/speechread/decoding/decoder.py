@@ -2,31 +2,29 @@
 
 import math
 from bisect import insort
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
-from speechread.arrays import Floats
+from speechread.arrays import Floats, Ints
 from speechread.blocks import FRAME_RATE_HZ, Features
-from speechread.decoding.candidates import favour_pause_without_signal, gather_evidence
+from speechread.decoding.candidates import gather_evidence
 from speechread.decoding.events import Evidence, Guess, Mark, require_room_for_mark
-from speechread.decoding.reliability import RunningReliability
-from speechread.decoding.spotter import Spotted, Spotter
-from speechread.features.dynamics import dynamics_only
-from speechread.hmm.topology import PAUSE
+from speechread.decoding.first_pass import Frames, first_pass_for
+from speechread.decoding.reliability import levels_db, loud_span
+from speechread.decoding.spotter import NO_WORDS, Spotted, Spotter
+from speechread.fusion.cues import shows_speech
 from speechread.model.model import Model
-from speechread.transcript import Modality
 
 # The final pass sees this much on each side of what the first pass took for speech.
 MARGIN_FRAMES = 40
-# Log score a frame. One track cannot count against speech by more than this, lest a covered mouth silence the sound.
-STRONGEST_VETO = 5.0
-# Lips also move when nobody speaks, so their evidence has to be stronger than the sound's.
-SPOTTING_PAUSE_BONUS: dict[Modality, float] = {"audio": 0.0, "visual": 1.5}
+# Lips get ready and then wait, which can look like a short phrase and a pause. With no sound, pauses must be longer.
+LIPS_PATIENCE = 2.0
+# A sound that no sentence explains is passed over if it is this quiet, or this far below the last speech.
+QUIETEST_DB, BREATH_DB = -33.0, 14.0
+# So is one that follows speech this closely: an echo, a breath, or another talker who has not finished yet.
+AFTERMATH_FRAMES = 150
 LARGEST_STEP_FRAMES = 200
-
-Frames = Mapping[Modality, Features]
-"""The same stretch of time from each track."""
 
 
 class Decoder:
@@ -42,14 +40,15 @@ class Decoder:
         self._language = self._next_language = model.language(grammar)
         self._partials = partials
         self._push_to_talk = push_to_talk
-        self._reliability = RunningReliability()
+        self._first_pass = first_pass_for(model)
         self._marks: list[Mark] = []
         self._held: list[Frames] = []
-        self._held_from = self._now = self._floor = 0
-        """`_floor` is the first frame that no earlier utterance has claimed."""
+        self._held_from = self._now = self._received = self._floor = 0
+        """`_now` follows `_received` as frames are scored. `_floor` is the first that no utterance has claimed."""
         self._spotter = None if push_to_talk else self._new_spotter()
         self._partial_text = ""
         self._answered = False
+        self._quietest_db, self._claimed_until = QUIETEST_DB, 0
 
     def mark(self, mark: Mark) -> Iterator[Evidence]:
         if mark.kind != "flush":
@@ -63,7 +62,9 @@ class Decoder:
             while self._marks and self._frames_until(self._marks[0]) <= 0:
                 yield from self._apply(self._marks.pop(0))
             step = min(left, LARGEST_STEP_FRAMES, *map(self._frames_until, self._marks[:1]))
-            yield from self._advance({name: track[:step] for name, track in frames.items()})
+            self._received += step
+            for scored in self._first_pass.feed({name: track[:step] for name, track in frames.items()}):
+                yield from self._advance(*scored)
             frames = {name: track[step:] for name, track in frames.items()}
         yield from self._partial()
 
@@ -72,17 +73,16 @@ class Decoder:
         yield from self._close()
 
     def _frames_until(self, mark: Mark) -> int:
-        return round(_seconds(mark) * FRAME_RATE_HZ) - self._now
+        return round(_seconds(mark) * FRAME_RATE_HZ) - self._received
 
     def _new_spotter(self) -> Spotter:
-        return Spotter(
-            self._language.graph, self._language.topology.chains, self._now, ends_at_pauses=not self._push_to_talk
-        )
+        patience = math.inf if self._push_to_talk else 1.0 if "audio" in self._model.scorers else LIPS_PATIENCE
+        return Spotter(self._language.graph, self._language.topology.chains, self._now, patience)
 
     def _apply(self, mark: Mark) -> Iterator[Evidence]:
         if mark.kind == "grammar":
             self._next_language = self._model.language(mark.grammar)
-            if self._spotter is None or not self._spotter.words_so_far():
+            if self._spotter is None or not (self._spotter.words_so_far() or self._first_pass.holds_speech):
                 self._switch_language()
             return
         yield from self._close()
@@ -98,66 +98,72 @@ class Decoder:
             self._spotter = self._spotter and self._new_spotter()
 
     def _close(self) -> Iterator[Evidence]:
+        for scored in self._first_pass.flush():
+            yield from self._advance(*scored)
         if self._spotter is None:
             return
         yield from self._finalise(self._spotter.finish())
         if self._push_to_talk and not self._answered:
             yield Evidence(self._floor / FRAME_RATE_HZ, self._now / FRAME_RATE_HZ)
 
-    def _advance(self, frames: Frames) -> Iterator[Evidence]:
-        if "visual" in frames:
-            frames = {**frames, "visual": self._reliability.without_frozen(frames["visual"])}
-        weights = self._reliability.weights(frames)
+    def _advance(self, frames: Frames, log_scores: Floats) -> Iterator[Evidence]:
         self._held.append(frames)
         self._now += len(next(iter(frames.values())))
         if self._spotter is not None:
-            for spotted in self._spotter.feed(self._spotting_scores(frames, weights)):
+            for spotted in self._spotter.feed(log_scores):
                 yield from self._finalise(spotted)
-            if not self._push_to_talk and not self._spotter.words_so_far():
+            if not (self._push_to_talk or self._spotter.words_so_far()):
                 self._switch_language()
         needed_from = (self._spotter.first_frame if self._spotter else self._now) - MARGIN_FRAMES
         while self._held and self._held_from + (length := len(next(iter(self._held[0].values())))) <= needed_from:
             self._held.pop(0)
             self._held_from += length
 
-    def _spotting_scores(self, frames: Frames, weights: Mapping[Modality, Floats]) -> Floats:
-        """Both tracks' scores mixed frame by frame, each measured from its own score for a pause."""
-        length = len(next(iter(frames.values())))
-        mixed = np.zeros((length, self._model.topology.state_count), np.float32)
-        for name, track in frames.items():
-            if track.present.any():
-                scores = self._model.scorers[name].spotter.log_scores(dynamics_only(track))
-                scores -= scores[:, PAUSE, np.newaxis].copy()
-                scores[:, PAUSE] = SPOTTING_PAUSE_BONUS[name]
-                mixed += weights[name][:, np.newaxis] * np.maximum(scores, -STRONGEST_VETO, out=scores)
-        favour_pause_without_signal(mixed, frames)
-        return mixed
-
-    def _finalise(self, spotted: Spotted | None) -> Iterator[Evidence]:
-        if spotted is None:
+    def _finalise(self, spotted: Spotted) -> Iterator[Evidence]:
+        spans = (
+            spotted.word_spans if len(spotted.word_spans) else self._unexplained_sound(spotted.begun, spotted.decided)
+        )
+        if not len(spans):
             return
-        first = max(int(spotted.word_spans[0, 0]) - MARGIN_FRAMES, self._floor)
-        last = min(int(spotted.word_spans[-1, 1]) + MARGIN_FRAMES, spotted.decided)
-        window = slice(first - self._held_from, last - self._held_from)
-        frames = {name: Features.join([held[name] for held in self._held])[window] for name in self._held[0]}
+        first = max(int(spans[0, 0]) - MARGIN_FRAMES, self._floor)
+        last = min(int(spans[-1, 1]) + MARGIN_FRAMES, spotted.decided)
         speech = np.zeros(last - first, np.bool_)
-        for start, end in spotted.word_spans - first:
+        for start, end in spans - first:
             speech[start:end] = True
-        self._floor = int(spotted.word_spans[-1, 1])
-        if evidence := gather_evidence(self._model, self._language, frames, speech, first):
+        self._floor = int(spans[-1, 1])
+        frames = self._between(first, last)
+        evidence = gather_evidence(self._model, self._language, frames, speech, first)
+        if not (
+            len(spotted.word_spans) or (evidence and all(shows_speech(evidence, name) for name in evidence.tracks))
+        ):
+            evidence = Evidence(float(spans[0, 0] / FRAME_RATE_HZ), self._floor / FRAME_RATE_HZ, unexplained=True)
+        elif "audio" in frames:
+            self._claimed_until = self._floor + AFTERMATH_FRAMES
+            self._quietest_db = max(QUIETEST_DB, levels_db(frames["audio"]).max() - BREATH_DB)
+        if evidence:
             self._answered, self._partial_text = True, ""
             yield evidence
 
+    def _unexplained_sound(self, start: int, end: int) -> Ints:
+        """A stranger's speech, or a word that is no command, deserves an answer though the first pass found none."""
+        start = max(self._claimed_until, self._floor, start)
+        if start >= end or not self._held or "audio" not in self._held[0]:
+            return NO_WORDS
+        return start + loud_span(self._between(start, end)["audio"], self._quietest_db)
+
+    def _between(self, first: int, last: int) -> Frames:
+        window = slice(first - self._held_from, last - self._held_from)
+        return {name: Features.join([held[name] for held in self._held])[window] for name in self._held[0]}
+
     def _partial(self) -> Iterator[Guess]:
         if self._partials:
-            words = self._spotter.words_so_far() if self._spotter else []
-            # In steady noise the start of some word often ties with the pause.
-            if len(words) == 1 and self._reliability.only_steady_sound:
-                words = []
-            text = " ".join(self._language.topology.words[word] for word in words)
-            if text != self._partial_text:
-                self._partial_text = text
-                yield Guess(text)
+            text: str | None = ""
+            if self._spotter:
+                unclaimed = self._now - max(self._floor, self._spotter.first_frame)
+                text = self._first_pass.guess(self._language, self._spotter, self._held, unclaimed)
+            if text not in (None, self._partial_text):
+                self._partial_text = text or ""
+                yield Guess(self._partial_text)
 
 
 def _seconds(mark: Mark) -> float:

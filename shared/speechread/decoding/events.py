@@ -7,8 +7,9 @@ import msgspec
 
 from speechread.blocks import Features, TrackReport
 from speechread.errors import SpeechreadError
+from speechread.fusion.calibration import UNCALIBRATED, Calibration
 from speechread.limits import MAX_WAITING_MARKS
-from speechread.transcript import Modality
+from speechread.transcript import Modality, Outline
 
 
 class Mark(msgspec.Struct, frozen=True, tag=True):
@@ -39,6 +40,17 @@ class Reading(msgspec.Struct, frozen=True):
     spans: list[tuple[float, float]]
     shortfalls: list[float]
     """For each word, how far its log score a frame lies below that of the best state at each frame."""
+    regrets: list[float]
+    """For each word, how much more the model's words would have scored there with no grammar."""
+
+
+class Measures(msgspec.Struct, frozen=True):
+    """Of one track over one utterance."""
+
+    pause_log_score: float
+    """The score of saying nothing at all."""
+    quality: float
+    """How well it was recorded, about -1 to 1: the sound by its noise, the lips by how much of them was tracked."""
 
 
 class Candidate(msgspec.Struct, frozen=True):
@@ -48,14 +60,16 @@ class Candidate(msgspec.Struct, frozen=True):
 
 
 class Evidence(msgspec.Struct, frozen=True, tag=True):
-    """One utterance. It has no candidates if a client marked it but nothing was said."""
+    """One utterance. It has no candidates if it is unexplained, or if a client marked it but nothing was said."""
 
     start: float
     end: float
     candidates: list[Candidate] = []
-    pause_log_scores: dict[Modality, float] = {}
-    """The score of saying nothing at all."""
-    snr_db: float | None = None
+    tracks: dict[Modality, Measures] = {}
+    calibration: Calibration = msgspec.field(default_factory=lambda: UNCALIBRATED)
+    """The model's, so that merging needs nothing else."""
+    unexplained: bool = False
+    """Something was heard, but no sentence explains it better than a pause does."""
 
 
 class Guess(msgspec.Struct, frozen=True, tag=True):
@@ -64,11 +78,17 @@ class Guess(msgspec.Struct, frozen=True, tag=True):
     text: str
 
 
+class Seen(msgspec.Struct, frozen=True, tag=True):
+    """For display. It passes unchanged from the tracker to the gateway."""
+
+    outline: Outline
+
+
 class Summary(msgspec.Struct, frozen=True, tag=True):
     """The decoder's last event."""
 
     reports: dict[Modality, TrackReport]
 
 
-Track: TypeAlias = Iterator[Features | Mark | TrackReport]
-DecoderEvent: TypeAlias = Evidence | Guess | Summary
+Track: TypeAlias = Iterator[Features | Mark | Seen | TrackReport]
+DecoderEvent: TypeAlias = Evidence | Guess | Seen | Summary

@@ -27,19 +27,23 @@ REWIND_FRAMES = 100
 # This much of the first word's cost is charged at the sentence's end. No total changes, but partials start sooner.
 DEFERRED_SHARE = 0.85
 MAX_FRAMES = MAX_UTTERANCE_SECONDS * FRAME_RATE_HZ
+NO_WORDS = np.zeros((0, 2), np.int64)
 
 
 class Spotted(NamedTuple):
     """Frame numbers count from the start of the clip."""
 
     word_spans: Ints
-    """(words, 2)"""
+    """(words, 2). Empty for a stretch in which no sentence was found."""
+    begun: int
+    """The frame at which the search began."""
     decided: int
-    """The frame after the last one that was used."""
+    """The frame after the last one that was used, or after that stretch."""
 
 
 class Spotter:
-    def __init__(self, graph: Graph, chains: Chains, first_frame: int = 0, ends_at_pauses: bool = True) -> None:
+    def __init__(self, graph: Graph, chains: Chains, first_frame: int = 0, patience: float = 1.0) -> None:
+        """`patience` scales the pauses that end an utterance."""
         is_first = graph.source == 0
         deferred = -DEFERRED_SHARE * graph.log_weight[is_first].max()
         self._graph = graph._replace(
@@ -48,9 +52,9 @@ class Spotter:
         self._chains = chains
         is_open = np.diff(graph.first_arc) > 0
         when_final = np.where(is_open, PAUSE_WHEN_OPEN_FRAMES, PAUSE_WHEN_COMPLETE_FRAMES)
-        self._ending_pause = np.where(graph.final_log_weight > -np.inf, when_final, PAUSE_WHEN_UNFINISHED_FRAMES)
-        if not ends_at_pauses:
-            self._ending_pause[:] = MAX_FRAMES
+        self._ending_pause = patience * np.where(
+            graph.final_log_weight > -np.inf, when_final, PAUSE_WHEN_UNFINISHED_FRAMES
+        )
         self._restart(first_frame)
 
     def feed(self, log_scores: Floats) -> Iterator[Spotted]:
@@ -71,12 +75,12 @@ class Spotter:
                 resume = max(int(spotted.word_spans[-1, 1]) - self.first_frame, stop - IDLE_FRAMES)
             self._restart(self.first_frame + resume)
             log_scores = history[resume:]
-            if spotted:
-                yield spotted
+            yield spotted or Spotted(NO_WORDS, self.first_frame - resume, self.first_frame)
 
-    def finish(self) -> Spotted | None:
-        """The utterance that is still open, if any."""
-        return self._best_sentence(np.concatenate(self._scores)) if self._scores else None
+    def finish(self) -> Spotted:
+        """The utterance that is still open."""
+        spotted = self._best_sentence(np.concatenate(self._scores)) if self._scores else None
+        return spotted or Spotted(NO_WORDS, self.first_frame, self.first_frame + self._search.frames)
 
     def words_so_far(self) -> list[int]:
         arc, previous = self._leader
@@ -107,4 +111,4 @@ class Spotter:
             return None
         path = self._search.history(int(gains.argmax()))
         spans = np.column_stack([ends.start[path], ends.end[path]]).astype(np.int64)
-        return Spotted(self.first_frame + spans, self.first_frame + len(log_scores))
+        return Spotted(self.first_frame + spans, self.first_frame, self.first_frame + len(log_scores))

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from speechread.blocks import FRAME_RATE_HZ, Features, TrackReport
 from speechread.decoding.decoder import Decoder
-from speechread.decoding.events import DecoderEvent, Mark, Summary, Track
-from speechread.features.mfcc import SOUND_DIMS
+from speechread.decoding.events import DecoderEvent, Mark, Seen, Summary, Track
 from speechread.model.model import Model
 from speechread.progress import Progress, no_progress
 from speechread.transcript import Modality
@@ -15,8 +14,7 @@ def decode_tracks(
     decoder: Decoder, model: Model, tracks: Mapping[Modality, Track], progress: Progress = no_progress
 ) -> Iterator[DecoderEvent]:
     """Always reads the track that lags, so that little is held and the order of reading never depends on timing."""
-    dims = {"audio": SOUND_DIMS, "visual": 3 * model.recipe.lips.dimensions}
-    waiting = {name: Features.absent(0, dims[name]) for name in tracks}
+    waiting = {name: Features.absent(0, 3 * model.recipe.static_dims(name)) for name in tracks}
     reports: dict[Modality, TrackReport] = {}
     marks_read = dict.fromkeys(tracks, 0)
     frames_done = 0
@@ -28,6 +26,8 @@ def decode_tracks(
             if marks_read[name] == max(marks_read.values()):
                 yield from decoder.mark(item)
             marks_read[name] += 1
+        elif isinstance(item, Seen):
+            yield item
         elif isinstance(item, TrackReport):
             reports[name] = item
         else:

@@ -2,60 +2,42 @@
 
 import os
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Features, TrackReport
 from speechread.corpus.manifest import LabelledClip, read_manifest
-from speechread.decoding.events import Mark
+from speechread.decoding.events import Mark, Seen, Track
 from speechread.errors import SpeechreadError
+from speechread.evaluation.report import write_report
+from speechread.evaluation.results import Evaluation, Outcome, result_of
 from speechread.features.mfcc import SoundFrontEnd
 from speechread.fusion.assembly import transcript_of
 from speechread.media.clip import Clip, open_file
 from speechread.media.noise import excerpt_of, mix
 from speechread.media.sound import load_sound
 from speechread.model.model import ModalityChoice, Model
+from speechread.model.recipe import SoundRecipe
 from speechread.options import Options
 from speechread.parallel import map_in_processes, one_native_thread
 from speechread.progress import Progress, counted, no_progress
 from speechread.recognizer import GrammarSource, Recognizer, load
 from speechread.transcript import Modality
 
-Items = list[Features | Mark | TrackReport]
-
-
-@dataclass(frozen=True)
-class Result:
-    modality: ModalityChoice
-    snr_db: float | None
-    """None for the clips as they are."""
-    clips: int
-    words: int
-    word_errors: int
-    word_error_rate: float
-    """Substitutions, deletions and insertions, as a percentage of the words."""
-    sentence_accuracy: float
-    accepted: float
-    """The percentage of clips with an accepted utterance and no rejected one."""
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    model: str
-    results: list[Result]
-    problems: list[str]
-    """A message for each clip that could not be read. Its words count as errors."""
+Items = list[Features | Mark | Seen | TrackReport]
+PathLike = str | os.PathLike[str]
+REPORT_SNRS_DB = (10.0, 0.0, -10.0)
 
 
 @dataclass(frozen=True)
 class Noise:
-    snrs_db: Sequence[float] = ()
+    snrs_db: Sequence[float | None] = ()
+    """None stands for the clips as they are."""
     recording: Floats | None = None
     """None means white noise."""
 
@@ -71,85 +53,96 @@ NO_NOISE = Noise()
 
 
 def evaluate(
-    manifest: str | os.PathLike[str],
-    model: str | os.PathLike[str] | Recognizer,
+    manifest: PathLike,
+    model: PathLike | Recognizer,
     *,
     modality: ModalityChoice | None = None,
     grammar: GrammarSource = None,
     audio_weight: float | None = None,
-    noise: str | os.PathLike[str] | None = None,
+    noise: PathLike | None = None,
     snr: Sequence[float] = (),
+    against: PathLike | Recognizer | None = None,
+    report: PathLike | None = None,
     progress: Progress = no_progress,
 ) -> Evaluation:
     """With no `modality`, measures each that the model has, and both together.
 
-    `noise` is a sound file or "white", mixed in at each ratio of `snr`, in decibels.
+    `noise` is a sound file or "white", mixed in at each ratio of `snr`, in decibels. `against` is a model to compare
+    with. `report` is an HTML file to write; it also shows the clips as they are, and white noise if none is given.
     """
-    recognizer = model if isinstance(model, Recognizer) else load(model)
+    recognizer, rival = (
+        each if each is None or isinstance(each, Recognizer) else load(each) for each in (model, against)
+    )
+    assert recognizer is not None
     options = recognizer.options(modality or "av", grammar, audio_weight)
+    choices = _choices(recognizer.model, modality)
+    if rival:
+        for choice in choices:
+            rival.options(choice, grammar, audio_weight)
     if (noise is None) != (not snr) or not all(abs(ratio) <= 200 for ratio in snr):
         raise SpeechreadError("invalid_request", "Give a noise and its ratios (-200 to 200 dB) together.", "snr")
     recording = None if noise in (None, "white") else load_sound(Path(noise or ""))
     if recording is not None and not recording.any():
         raise SpeechreadError("invalid_media", f'"{noise}" has no sound to use as noise.', "noise")
-    return measure(recognizer.model, read_manifest(Path(manifest)), modality, options, Noise(snr, recording), progress)
+    ratios: list[float | None] = [*snr]
+    if report:
+        ratios = [None, *(snr or (REPORT_SNRS_DB if "audio" in recognizer.model.modalities(modality or "av") else ()))]
+    clips, mixed = read_manifest(Path(manifest)), Noise(ratios, recording)
+    evaluation = measure(recognizer.model, clips, choices, options, mixed, progress)
+    if rival:
+        theirs = measure(rival.model, clips, choices, options, mixed, progress)
+        pairs = zip(evaluation.outcomes, theirs.outcomes, strict=True)
+        evaluation = replace(evaluation, results=[result_of(ours, (theirs.model, other)) for ours, other in pairs])
+    if report:
+        write_report(evaluation, Path(manifest).name, Path(noise or "white").name, Path(report))
+    return evaluation
 
 
 def measure(
     model: Model,
     clips: Sequence[LabelledClip],
-    modality: ModalityChoice | None = None,
+    choices: Sequence[ModalityChoice] = (),
     options: Options | None = None,
     noise: Noise = NO_NOISE,
     progress: Progress = no_progress,
 ) -> Evaluation:
-    options, known = options or Options(), model.modalities("av")
-    choices: list[ModalityChoice] = [modality] if modality else [*known, "av"] if len(known) == 2 else [*known]
-    ratios: Sequence[float | None] = noise.snrs_db
+    options = options or Options()
     conditions = [
         (Options(choice, options.grammar, options.audio_weight), ratio)
-        for ratio in ratios or [None]
-        for choice in choices
+        for ratio in noise.snrs_db or [None]
+        for choice in choices or _choices(model, None)
     ]
     with one_native_thread():
-        outcomes = map_in_processes(partial(_recognise, _Task(model, conditions, noise)), clips)
-        heard, problems = zip(*counted(outcomes, "Measuring", len(clips), progress), strict=True)
-    words = sum(len(clip.words) for clip in clips)
-    results = []
-    for index, (condition, ratio) in enumerate(conditions):
-        errors = [Levenshtein.distance(clip.words, row[index][0]) for clip, row in zip(clips, heard, strict=True)]
-        results.append(
-            Result(
-                condition.modality,
-                ratio,
-                len(clips),
-                words,
-                sum(errors),
-                word_error_rate=100 * sum(errors) / words,
-                sentence_accuracy=100 * errors.count(0) / len(clips),
-                accepted=100 * sum(row[index][1] for row in heard) / len(clips),
-            )
-        )
-    return Evaluation(model.name, results, [problem for problem in problems if problem])
+        answers = map_in_processes(partial(_recognise, _Task(model, conditions, noise)), clips)
+        heard, problems = zip(*counted(answers, "Measuring", len(clips), progress), strict=True)
+    outcomes = [list(column) for column in zip(*heard, strict=True)]
+    return Evaluation(model.name, list(map(result_of, outcomes)), list(filter(None, problems)), outcomes)
 
 
-def _recognise(task: _Task, clip: LabelledClip) -> tuple[list[tuple[list[str], bool]], str | None]:
-    """For each condition, the words and whether they were accepted; and what went wrong, if anything did."""
+def _choices(model: Model, modality: ModalityChoice | None) -> list[ModalityChoice]:
+    known = model.modalities("av")
+    return [modality] if modality else [*known, "av"] if len(known) == 2 else [*known]
+
+
+def _recognise(task: _Task, clip: LabelledClip) -> tuple[list[Outcome], str | None]:
+    """Under each condition; and what went wrong, if anything did."""
     recognizer = Recognizer(task.model)
     tracks: dict[tuple[Modality, float | None], Items] = {}
 
-    def track(modality: Modality, ratio: float | None) -> Iterator[Features | Mark | TrackReport]:
+    def track(modality: Modality, ratio: float | None) -> Track:
         key = modality, ratio if modality == "audio" else None
         if key not in tracks:
             path = (modality == "audio" and clip.audio) or clip.path
             if key[1] is not None:
-                tracks[key] = _noisy_track(load_sound(path, clip.excerpt), clip, task.noise, key[1])
+                tracks[key] = _noisy_track(
+                    load_sound(path, clip.excerpt), clip, task.noise, key[1], task.model.recipe.sound
+                )
             else:
                 with open_file(path) as file, Clip(file, str(path), clip.excerpt) as media:
                     tracks[key] = list(recognizer.track(modality, media))
         return iter(tracks[key])
 
-    heard: list[tuple[list[str], bool]] = []
+    heard = []
     problem = None
     for options, ratio in task.conditions:
         try:
@@ -157,23 +150,22 @@ def _recognise(task: _Task, clip: LabelledClip) -> tuple[list[tuple[list[str], b
             utterances = transcript_of(events, str(clip.path), task.model.name, options.audio_weight).utterances
         except SpeechreadError as error:
             utterances, problem = [], f"{clip.place}: {error}"
-        words = [word.word for utterance in utterances for word in utterance.words]
-        heard.append((words, bool(utterances) and all(utterance.accepted for utterance in utterances)))
+        heard.append(Outcome(str(clip.path), clip.speaker, options.modality, ratio, list(clip.words), utterances))
     return heard, problem
 
 
-def _noisy_track(samples: Floats, clip: LabelledClip, noise: Noise, snr_db: float) -> Items:
+def _noisy_track(samples: Floats, clip: LabelledClip, noise: Noise, snr_db: float, recipe: SoundRecipe) -> Items:
     if not len(samples):
         return [TrackReport(exists=False)]
-    features = noisy_sound(samples, clip, noise, snr_db)
+    features = noisy_sound(samples, clip, noise, snr_db, recipe)
     return [features, TrackReport(True, len(features) / FRAME_RATE_HZ, float(features.present.any()))]
 
 
-def noisy_sound(samples: Floats, clip: LabelledClip, noise: Noise, snr_db: float) -> Features:
+def noisy_sound(samples: Floats, clip: LabelledClip, noise: Noise, snr_db: float, recipe: SoundRecipe) -> Features:
     # Seeded by the clip's name, so that its noise does not depend on its place in the manifest.
     random = np.random.default_rng(zlib.crc32(os.fsencode(clip.path.stem)))
     if noise.recording is None:
         added: Floats = random.standard_normal(len(samples))
     else:
         added = excerpt_of(noise.recording, len(samples), random)
-    return SoundFrontEnd().feed(mix(samples, added, snr_db), last=True)
+    return SoundFrontEnd(recipe).feed(mix(samples, added, snr_db), last=True)

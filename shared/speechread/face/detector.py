@@ -46,22 +46,19 @@ def _tile_centres(length: float, side: float) -> list[float]:
     return [slack * (step / steps - 0.5) for step in range(steps + 1)] if steps else [0.0]
 
 
-def detect(picture: Picture, centre: complex, side: float) -> Pose | None:
-    """The rough pose of the largest face in a square of the picture."""
+def detect(picture: Picture, centre: complex, side: float) -> Iterator[Pose]:
+    """The rough pose of each face in a square of the picture, the largest first."""
     step = side / SIDE_PIXELS
     boxes, logits = _network.run(picture.patch(centre, step, SIDE_PIXELS, SIDE_PIXELS))
-    found = np.flatnonzero(logits > 0)
-    if not len(found):
-        return None
     # Each row: the box's centre, its size, both eyes, the nose, the mouth and both ears.
-    rows = boxes.view(np.complex64).reshape(len(ANCHORS), 8)[found]
-    places = ANCHORS[found] + rows[:, 0]
-    largest = rows[:, 1].real.argmax()
-    width = rows[largest, 1].real
-    same_face = np.abs(places - places[largest]) < width / 3
-    row = rows[same_face].mean(axis=0)
-    eye_line = complex(row[3] - row[2])
-    if not abs(eye_line) > 0 or not row[1].real > 0:
-        return None
-    mouth = complex(ANCHORS[found][same_face].mean() + row[5])
-    return Pose(centre + step * mouth, step * EYE_CORNERS_PER_BOX_WIDTH * float(row[1].real) * eye_line / abs(eye_line))
+    rows, anchors = boxes.view(np.complex64).reshape(len(ANCHORS), 8)[logits > 0], ANCHORS[logits > 0]
+    while len(rows):
+        places, largest = anchors + rows[:, 0], rows[:, 1].real.argmax()
+        if not (width := rows[largest, 1].real) > 0:
+            return
+        same_face = np.abs(places - places[largest]) < width / 3
+        row, anchor = rows[same_face].mean(axis=0), anchors[same_face].mean()
+        rows, anchors = rows[~same_face], anchors[~same_face]
+        if abs(eye_line := complex(row[3] - row[2])) > 0 and row[1].real > 0:
+            axis = step * EYE_CORNERS_PER_BOX_WIDTH * float(row[1].real) * eye_line / abs(eye_line)
+            yield Pose(centre + step * complex(anchor + row[5]), axis)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechread.blocks import Mouths
-from speechread.face.viewers import MouthSource
+from speechread.face.viewers import MouthSource, Views
 from speechread.media.pictures import Picture
 
 # Pictures further apart than this have missed too much speech to interpolate between.
@@ -26,9 +26,10 @@ class MouthWatcher:
         self._recipe = source.recipe.mouth
         self._view = source.viewer()
         self._blank = np.zeros(source.recipe.view_shape, np.float32 if source.aam else np.uint8)
-        self._previous: NDArray[Any] | None = None
+        self._previous: Views = {}
         self._previous_seconds = -math.inf
-        self._ready: list[NDArray[Any] | None] = []
+        self._ready: list[Views] = []
+        self._places = 1
         self._made = self._found = 0
         self._picture_seconds = 1 / self._recipe.frame_rate
 
@@ -49,15 +50,15 @@ class MouthWatcher:
         # Fast cameras give more pictures than the model reads.
         if gap < 0.45 / self._recipe.frame_rate:
             return
-        view = self._view(seconds, picture) if picture else None
+        view = self._view(seconds, picture) if picture else {}
         while self.seconds <= seconds + SAME_TIME_SECONDS:
             early = seconds - self.seconds
-            if early <= SAME_TIME_SECONDS:
-                self._add(view)
-            elif view is not None and self._previous is not None and gap <= LONGEST_GAP_SECONDS:
-                self._add(cv2.addWeighted(self._previous, early / gap, view, 1 - early / gap, 0).reshape(view.shape))
-            else:
-                self._add(view if early < 1 / self._recipe.frame_rate else None)
+            nearest = view if early < 1 / self._recipe.frame_rate else {}
+            if early > SAME_TIME_SECONDS and gap <= LONGEST_GAP_SECONDS:
+                nearest = nearest | {
+                    n: _blend(self._previous[n], view[n], early / gap) for n in view.keys() & self._previous
+                }
+            self._add(nearest)
         if gap <= LONGEST_GAP_SECONDS:
             self._picture_seconds = gap
         self._previous, self._previous_seconds = view, seconds
@@ -71,10 +72,21 @@ class MouthWatcher:
         ready, self._ready = self._ready, []
         for first in range(0, len(ready), LARGEST_BLOCK_FRAMES):
             views = ready[first : first + LARGEST_BLOCK_FRAMES]
-            found = np.array([view is not None for view in views])
-            yield Mouths(np.stack([self._blank if view is None else view for view in views]), found)
+            face, *others = (
+                Mouths(
+                    np.stack([view.get(place, self._blank) for view in views]),
+                    np.array([place in view for view in views]),
+                )
+                for place in range(self._places)
+            )
+            yield Mouths(face.views, face.found, tuple(others))
 
-    def _add(self, view: NDArray[Any] | None) -> None:
-        self._ready.append(view)
+    def _add(self, views: Views) -> None:
+        self._ready.append(views)
         self._made += 1
-        self._found += view is not None
+        self._found += bool(views)
+        self._places = max(self._places, max(views, default=0) + 1)
+
+
+def _blend(earlier: NDArray[Any], later: NDArray[Any], share: float) -> NDArray[Any]:
+    return cv2.addWeighted(earlier, share, later, 1 - share, 0).reshape(later.shape)

@@ -1,94 +1,64 @@
-"""Keeping hold of one face through movement and gaps."""
+"""Finding the faces in a picture, and keeping each in its place through movement and gaps."""
 
 import math
 
-from speechread.face import detector, mesh
+from speechread.face import detector
+from speechread.face.following import Follower, settle
 from speechread.face.pose import Pose
-from speechread.face.registration import Template
 from speechread.media.pictures import Picture
 
-MESH_EVERY_SECONDS = 0.6
-MESH_AFTER_MOVING = 0.15
-SEARCH_EVERY_SECONDS = 0.19
-TILES_PER_SEARCH = 4
-# A mesh that lands further than this from its guess saw the face off centre, and is run again.
-WELL_CENTRED = 0.08
-# The mesh jitters and the upper lip moves, so its measurements are averaged and eased in.
-LEAST_MESH_SHARE = 0.25
-EASING_SECONDS = 0.3
+SEARCH_EVERY_SECONDS, TILES_PER_SEARCH = 0.19, 4
+# While a face is in hand, looking for others is seldom worth its cost.
+SEARCH_FOR_MORE_EVERY_SECONDS, TILES_PER_SEARCH_FOR_MORE = 1.6, 2
+# In face units. Poses nearer than this are of one face.
+SAME_FACE = 0.8
 
 
 class FaceTracker:
-    """Fed pictures in order, gives the face's pose in each. It never looks ahead.
+    """Fed pictures in order, gives the faces' poses in each. It never looks ahead."""
 
-    The mesh says where the face is, now and then. Registration, which is far cheaper and steadier,
-    says how it has moved since.
-    """
-
-    def __init__(self) -> None:
-        self._template: Template | None = None
-        self._pose = self._meshed_pose = Pose(0, 1)
-        self._shown = Pose(0, 1)
-        """The pose that is given out, in the coordinates of `_pose`, which it approaches smoothly."""
-        self._meshes = 0
-        self._seconds = self._meshed_seconds = self._searched_seconds = -math.inf
+    def __init__(self, most_faces: int = 1) -> None:
+        self._most_faces = most_faces
+        self._followers: dict[int, Follower] = {}
+        self._searched_seconds = -math.inf
         self._next_tile = 0
 
     def locate(self, seconds: float, picture: Picture) -> Pose | None:
-        elapsed, self._seconds = seconds - self._seconds, seconds
-        followed = self._template.follow(picture, self._pose) if self._template else None
-        if followed is None:
-            return self._find(picture)
-        self._pose = followed
-        shown = self._shown.towards(Pose(0, 1), 1 - math.exp(-elapsed / EASING_SECONDS))
-        pose = Pose(followed.place(shown.origin), followed.axis * shown.axis)
-        overdue = seconds - self._meshed_seconds >= MESH_EVERY_SECONDS - 1e-3
-        if overdue or followed.distance(self._meshed_pose) > MESH_AFTER_MOVING:
-            measured = mesh.measure(picture, followed)
-            if measured is None or measured.distance(followed) > 3 * WELL_CENTRED:
-                return self._find(picture)
-            self._meshes += 1
-            # A disagreement beyond the mesh's jitter is real, as when someone leans in.
-            surprise = min(measured.distance(followed) / WELL_CENTRED, 1) ** 2
-            self._anchor(picture, followed.towards(measured, max(1 / self._meshes, LEAST_MESH_SHARE, surprise)))
-            shown = Pose((pose.origin - self._pose.origin) / self._pose.axis, pose.axis / self._pose.axis)
-        self._shown = shown
-        return pose
+        """The first face: the largest, when they were found."""
+        return self.locate_all(seconds, picture).get(0)
 
-    def _find(self, picture: Picture) -> Pose | None:
-        was_tracking = self._template is not None
-        self._template = None
-        pose = _settle(picture, self._pose) if was_tracking else None
-        if pose is None and (was_tracking or self._seconds - self._searched_seconds >= SEARCH_EVERY_SECONDS):
-            pose = self._search(picture)
-        if pose is not None:
-            self._meshes, self._shown = 1, Pose(0, 1)
-            self._anchor(picture, pose)
-        return pose
+    def locate_all(self, seconds: float, picture: Picture) -> dict[int, Pose]:
+        """By each face's place, counted from 0. A new face takes the first place that is free."""
+        poses: dict[int, Pose] = {}
+        for place, follower in sorted(self._followers.items()):
+            if (pose := follower.follow(seconds, picture)) and _is_new(pose, poses):
+                poses[place] = pose
+        lost = len(poses) < len(self._followers)
+        self._followers = {place: self._followers[place] for place in poses}
+        period = SEARCH_FOR_MORE_EVERY_SECONDS if poses else SEARCH_EVERY_SECONDS
+        if len(poses) < self._most_faces and (lost or seconds - self._searched_seconds >= period):
+            self._search(seconds, picture, poses)
+        return poses
 
-    def _search(self, picture: Picture) -> Pose | None:
+    def _search(self, seconds: float, picture: Picture, poses: dict[int, Pose]) -> None:
         whole, *tiles = detector.tiles(picture)
         # The first search looks everywhere. Later ones take the tiles in turn, so that an empty room costs little.
-        count = len(tiles) if self._searched_seconds == -math.inf else min(TILES_PER_SEARCH, len(tiles))
+        is_first = self._searched_seconds == -math.inf
+        count = len(tiles) if is_first else min(TILES_PER_SEARCH_FOR_MORE if poses else TILES_PER_SEARCH, len(tiles))
         chosen = [tiles[(self._next_tile + index) % len(tiles)] for index in range(count)]
         self._next_tile += count
-        self._searched_seconds = self._seconds
+        self._searched_seconds = seconds
         for centre, side in (whole, *chosen):
-            guess = detector.detect(picture, centre, side)
-            if guess and (pose := _settle(picture, guess)):
-                return pose
-        return None
+            # The smallest tiles are many. Once there is a face, they are left to the later searches.
+            if is_first and poses and side < whole[1] / 3:
+                return
+            for guess in detector.detect(picture, centre, side):
+                if _is_new(guess, poses) and (pose := settle(picture, guess)) and _is_new(pose, poses):
+                    place = min(set(range(self._most_faces)) - poses.keys())
+                    poses[place], self._followers[place] = pose, Follower(seconds, picture, pose)
+                    if len(poses) == self._most_faces:
+                        return
 
-    def _anchor(self, picture: Picture, pose: Pose) -> None:
-        self._template = Template(picture, pose)
-        self._pose = self._meshed_pose = pose
-        self._meshed_seconds = self._seconds
 
-
-def _settle(picture: Picture, guess: Pose) -> Pose | None:
-    for _ in range(4):
-        pose = mesh.measure(picture, guess)
-        if pose is None or pose.distance(guess) < WELL_CENTRED:
-            return pose
-        guess = pose
-    return None
+def _is_new(pose: Pose, poses: dict[int, Pose]) -> bool:
+    return all(abs(pose.origin - other.origin) > SAME_FACE * abs(other.axis) for other in poses.values())

@@ -7,12 +7,17 @@ from typing import Any
 from numpy.typing import NDArray
 
 from speechread.aam.tracker import AamTracker, FaceAndLips
+from speechread.arrays import Pixels
+from speechread.face.pose import Pose
 from speechread.face.tracker import FaceTracker
 from speechread.media.pictures import Picture
 from speechread.model.recipe import Recipe
 
-Viewer = Callable[[float, Picture], NDArray[Any] | None]
-"""Given one clip's pictures in order, with their times. None means that there is no face."""
+MOST_FACES = 4
+Views = dict[int, NDArray[Any]]
+"""By each face's place."""
+Viewer = Callable[[float, Picture], Views]
+"""Given one clip's pictures in order, with their times."""
 
 
 @dataclass(frozen=True)
@@ -25,18 +30,19 @@ class MouthSource:
 
     def viewer(self) -> Viewer:
         mouth = self.recipe.mouth
-        tracker, aam_tracker = FaceTracker(), self.aam and AamTracker(self.aam)
+        tracker, aam_tracker = FaceTracker(MOST_FACES), self.aam and AamTracker(self.aam)
 
-        def view(seconds: float, picture: Picture) -> NDArray[Any] | None:
-            if aam_tracker:
-                fits = aam_tracker.locate(seconds, picture)
-                return fits[mouth.region == "aam-lips"].c if fits else None
-            if self.mouth_only:
-                size = picture.size
-                return picture.patch(0, size.real / mouth.side, mouth.side, mouth.side, size.imag / size.real)
-            if (pose := tracker.locate(seconds, picture)) is None:
-                return None
+        def crop(picture: Picture, pose: Pose) -> Pixels:
             centre, step = pose.place(1j * mouth.drop), pose.axis * mouth.width / mouth.side
             return picture.patch(centre, step, mouth.side, mouth.side, mouth.height / mouth.width)
+
+        def view(seconds: float, picture: Picture) -> Views:
+            if aam_tracker:
+                fits = aam_tracker.locate(seconds, picture)
+                return {0: fits[mouth.region == "aam-lips"].c} if fits else {}
+            if self.mouth_only:
+                size = picture.size
+                return {0: picture.patch(0, size.real / mouth.side, mouth.side, mouth.side, size.imag / size.real)}
+            return {place: crop(picture, pose) for place, pose in tracker.locate_all(seconds, picture).items()}
 
         return view

@@ -35,9 +35,25 @@ def without_mean(features: Features, speech: Flags) -> Features:
     values = features.values.copy()
     if len(statics):
         values[:, :static_dims] -= statics.mean(axis=0)
-    return Features(values, features.present)
+    return Features(values, features.present, raw=features.raw)
 
 
-def dynamics_only(features: Features) -> Features:
-    """Δ and ΔΔ alone: they need no mean, so they can be scored before an utterance's bounds are known."""
-    return Features(features.values[:, features.values.shape[1] // 3 :], features.present)
+def leading(features: Features, count: int) -> Features:
+    """The first statics, with their Δ and ΔΔ."""
+    values = features.values.reshape(len(features), 3, features.values.shape[1] // 3)[:, :, :count]
+    return Features(values.reshape(len(values), 3 * values.shape[2]), features.present)
+
+
+def dynamics_only(features: Features, count: int) -> Features:
+    """Δ and ΔΔ of the leading statics: they need no mean, so they can be scored before an utterance ends."""
+    return Features(leading(features, count).values[:, count:], features.present)
+
+
+def movement(features: Features) -> Floats:
+    slopes = np.split(features.values, 3, axis=1)[1]
+    speeds: Floats = np.linalg.norm(slopes, axis=1) * features.present
+    return speeds
+
+
+def statics_of(features: Features) -> Floats:
+    return features.values[:, : features.values.shape[1] // 3]

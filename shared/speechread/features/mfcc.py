@@ -1,4 +1,6 @@
-"""The sound front end: log power and 12 MFCCs, with Δ and ΔΔ."""
+"""The sound front end: log power and MFCCs, with Δ and ΔΔ."""
+
+from functools import cache
 
 import numpy as np
 
@@ -7,14 +9,12 @@ from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.features.context import Context
 from speechread.features.dynamics import Dynamics
 from speechread.media.sound import SAMPLE_RATE_HZ
+from speechread.model.recipe import SoundRecipe
 
 HOP_SAMPLES = SAMPLE_RATE_HZ // FRAME_RATE_HZ
 WINDOW_SAMPLES = SAMPLE_RATE_HZ * 25 // 1000
 FFT_SIZE = 512
-MEL_BANDS = 26
 LOWEST_HZ, HIGHEST_HZ = 60, 7600
-STATIC_DIMS = 13
-SOUND_DIMS = 3 * STATIC_DIMS
 PRE_EMPHASIS = 0.97
 DELTA_HALF_WIDTH = 2
 # A window that is quieter than the rounding of 16-bit samples holds digital silence.
@@ -27,39 +27,39 @@ def _mel(hertz: Floats | float) -> Floats:
     return np.asarray(1127 * np.log1p(hertz / 700))
 
 
-def _mel_filters() -> Floats:
-    """Triangles, evenly spaced in mels: (frequency bins, bands)."""
-    edges, spacing = np.linspace(_mel(LOWEST_HZ), _mel(HIGHEST_HZ), MEL_BANDS + 2, retstep=True)
+@cache
+def _matrices(bands: int, cepstra: int) -> tuple[Floats, Floats]:
+    """Triangles evenly spaced in mels, (frequency bins, bands); and cosines, (bands, cepstra − 1)."""
+    edges, spacing = np.linspace(_mel(LOWEST_HZ), _mel(HIGHEST_HZ), bands + 2, retstep=True)
     bins = _mel(np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE_HZ))
-    filters: Floats = np.maximum(0, 1 - np.abs(bins[:, np.newaxis] - edges[1:-1]) / spacing)
-    return filters
+    filters = np.maximum(0, 1 - np.abs(bins[:, np.newaxis] - edges[1:-1]) / spacing)
+    return filters, np.sqrt(2 / bands) * np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(1, cepstra)))
 
 
-_FILTERS = _mel_filters()
 _TAPER = np.hamming(WINDOW_SAMPLES)
-_COSINES = np.sqrt(2 / MEL_BANDS) * np.cos(
-    np.pi / MEL_BANDS * np.outer(np.arange(MEL_BANDS) + 0.5, np.arange(1, STATIC_DIMS))
-)
 
 
-def mfcc(windows: Floats) -> Floats:
-    """(frames, WINDOW_SAMPLES) -> (frames, 13): log power, then cepstra 1 to 12."""
+def mfcc(windows: Floats, recipe: SoundRecipe) -> Floats:
+    """(frames, WINDOW_SAMPLES) -> (frames, cepstra): log power, then cepstra from the first on."""
+    filters, cosines = _matrices(recipe.bands, recipe.cepstra)
     centred = windows - windows.mean(axis=1, keepdims=True, dtype=np.float64)
     log_power = np.log(np.maximum(np.einsum("ij,ij->i", centred, centred), SILENT_POWER))
     centred[:, 1:] -= PRE_EMPHASIS * centred[:, :-1]
     centred[:, 0] *= 1 - PRE_EMPHASIS
     centred *= _TAPER
     spectrum = np.fft.rfft(centred, FFT_SIZE)
-    bands = (spectrum.real**2 + spectrum.imag**2) @ _FILTERS
+    bands = (spectrum.real**2 + spectrum.imag**2) @ filters
     floor = BAND_FLOOR * bands.sum(axis=1, keepdims=True) + 1e-20
-    return np.column_stack([log_power, np.log(np.maximum(bands, floor)) @ _COSINES])
+    return np.column_stack([log_power, np.log(np.maximum(bands, floor)) @ cosines])
 
 
 class SoundFrontEnd:
     """Samples -> features. Frame i is centred on the middle of the i-th hundredth of a second."""
 
-    def __init__(self) -> None:
+    def __init__(self, recipe: SoundRecipe) -> None:
+        self._recipe = recipe
         self._leftover: Floats = np.zeros(0, np.float32)
+        self._unsent: Floats = np.zeros((0, HOP_SAMPLES), np.float32)
         self._hops = Context(1, 1)
         self._dynamics = Dynamics(DELTA_HALF_WIDTH)
 
@@ -69,8 +69,14 @@ class SoundFrontEnd:
         self._leftover = samples[whole:]
         spans = self._hops.windows(samples[:whole].reshape(-1, HOP_SAMPLES), last).reshape(-1, 3 * HOP_SAMPLES)
         margin = (3 * HOP_SAMPLES - WINDOW_SAMPLES) // 2
-        statics = mfcc(spans[:, margin:-margin])
-        return self._dynamics.append(statics, statics[:, 0] > np.log(SILENT_POWER), last)
+        statics = mfcc(spans[:, margin:-margin], self._recipe)
+        features = self._dynamics.append(statics, statics[:, 0] > np.log(SILENT_POWER), last)
+        if self._recipe.scorer == "own":
+            return features
+        raw, self._unsent = np.split(
+            np.concatenate([self._unsent, samples[:whole].reshape(-1, HOP_SAMPLES)], dtype=np.float32), [len(features)]
+        )
+        return Features(features.values, features.present, raw=raw)
 
     def finish(self) -> Features:
         return self.feed(np.zeros(0, np.float32), last=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from speechread.blocks import TrackReport
-from speechread.decoding.events import DecoderEvent, Evidence, Summary
+from speechread.decoding.events import DecoderEvent, Evidence, Seen, Summary
 from speechread.errors import SpeechreadError
 from speechread.fusion.integration import fuse
 from speechread.transcript import Modality, Transcript, Utterance
@@ -20,16 +20,20 @@ _INSTEAD: dict[Modality, str] = {"audio": "only the lips were used", "visual": "
 def transcript_of(events: Iterable[DecoderEvent], clip_name: str, model_name: str, weight: float | None) -> Transcript:
     """`events` is all that the decoder gave for one clip."""
     utterances: list[Utterance] = []
+    outlines = []
     dead: set[Modality] = set()
     for event in events:
         if isinstance(event, Evidence):
             utterances.append(fuse(event, weight))
-            dead |= _MISSING.keys() - (utterances[-1].modalities if weight is None else event.pause_log_scores)
+            if event.candidates:
+                dead |= _MISSING.keys() - (utterances[-1].modalities if weight is None else event.tracks)
+        elif isinstance(event, Seen):
+            outlines.append(event.outline)
         elif isinstance(event, Summary):
             reports = event.reports
     require_a_track(reports, clip_name)
     used = {name for utterance in utterances for name in utterance.modalities}
-    if not utterances:
+    if not used:
         used = {name for name, report in reports.items() if report.coverage > 0}
     return Transcript(
         text=" ".join(utterance.text for utterance in utterances if utterance.accepted),
@@ -39,6 +43,7 @@ def transcript_of(events: Iterable[DecoderEvent], clip_name: str, model_name: st
         face_coverage=round(reports["visual"].coverage, 3) if "visual" in reports else 0.0,
         warnings=track_warnings(reports, sorted(dead)),
         utterances=utterances,
+        outlines=outlines,
     )
 
 

@@ -1,74 +1,157 @@
 """Late integration: L = a·L_audio + (1 − a)·L_visual picks the winner, its confidence and whether to accept it."""
 
-import numpy as np
+import math
+from typing import NamedTuple
 
 from speechread.decoding.events import Candidate, Evidence
-from speechread.fusion.fit import fit_of
+from speechread.fusion import cues
+from speechread.fusion.calibration import Check, Heard, Weights
 from speechread.transcript import Alternative, Modality, Utterance, Word
 
-# The sound's weight by the utterance's signal-to-noise ratio.
-SNRS_DB, AUDIO_WEIGHTS = (-12.0, 0.0, 8.0, 20.0), (0.2, 0.55, 0.75, 0.82)
-# Frames are scored as if independent, which overstates differences between sentences about this many times.
-SCORE_TEMPERATURE = 12.0
 # The sound marks where words start and end more sharply than the lips, while it can be heard at all.
 LEAST_WEIGHT_FOR_TIMING = 0.25
 MAX_ALTERNATIVES = 10
+# Bounds on a track's trust, for cues far from any that the calibration saw.
+LOG_TRUSTS = (-8.0, 1.0)
+LEAST_CHANCE_OF_PASSING = 0.5
+# For a command of up to this many words. A longer utterance is seldom right in every word, and is allowed for that.
+LEAST_CONFIDENCE, COMMAND_WORDS = 0.15, 6
+REASONS: dict[Check, str] = {
+    "speech": "It hardly stands out from the background. If someone did speak, teach a model their voice and lips.",
+    "known": "It is unlike the speech that this model knows. For a new speaker or phrase, teach a model of your own.",
+    "allowed": "It is only close to a phrase of the grammar. For a new speaker or phrase, teach a model of your own.",
+}
+UNSURE = "Several phrases fit about equally well."
+
+
+class Ranking(NamedTuple):
+    """The candidates, best first, under the tracks that count."""
+
+    trusts: dict[Modality, float]
+    candidates: list[Candidate]
+    log_odds: list[float]
+
+    @property
+    def heard(self) -> Heard:
+        return "av" if len(self.trusts) == 2 else next(iter(self.trusts))
+
+    @property
+    def audio_weight(self) -> float:
+        return self.trusts.get("audio", 0.0) / sum(self.trusts.values())
+
+    @property
+    def spans(self) -> list[tuple[float, float]]:
+        return self.candidates[0].readings[self._timing].spans
+
+    def supports(self) -> list[float]:
+        """For each of the winner's words, the share of the odds that goes to candidates which say it there too."""
+        odds = [math.exp(each - self.log_odds[0]) for each in self.log_odds]
+        return [
+            sum(each for each, rival in zip(odds, self.candidates, strict=True) if self._says(rival, word, *span))
+            / sum(odds)
+            for word, span in zip(self.candidates[0].words, self.spans, strict=True)
+        ]
+
+    @property
+    def _timing(self) -> Modality:
+        return "audio" if self.audio_weight >= LEAST_WEIGHT_FOR_TIMING else "visual"
+
+    def _says(self, candidate: Candidate, word: str, start: float, end: float) -> bool:
+        spans = candidate.readings[self._timing].spans
+        return any(
+            other == word and a < end and start < b for other, (a, b) in zip(candidate.words, spans, strict=True)
+        )
 
 
 def fuse(evidence: Evidence, audio_weight: float | None = None) -> Utterance:
     """`audio_weight` overrides the automatic weight, unless only one track is alive."""
     if not evidence.candidates:
-        return Utterance("", evidence.start, evidence.end, False, "Nothing was said.", 0.0, [], 0.0, {}, [], [])
-    weight = _weight(evidence, audio_weight)
-    shares: dict[Modality, float] = {"audio": weight, "visual": 1 - weight}
-    shares = {name: share for name, share in shares.items() if share > 0}
-    timing: Modality = "audio" if weight >= LEAST_WEIGHT_FOR_TIMING else "visual"
-
-    def score(candidate: Candidate) -> float:
-        return sum(share * candidate.readings[name].log_score for name, share in shares.items())
-
-    ranked = sorted(evidence.candidates, key=score, reverse=True)
-    winner = ranked[0]
-    odds = np.exp([(score(candidate) - score(winner)) / SCORE_TEMPERATURE for candidate in ranked])
-    posteriors = (odds / odds.sum()).tolist()
-    fit = fit_of(winner, evidence, shares)
-    words = []
-    for word, (start, end) in zip(winner.words, winner.readings[timing].spans, strict=True):
-        support = sum(p for p, rival in zip(posteriors, ranked, strict=True) if _says(rival, timing, word, start, end))
-        words.append(Word(word, start, end, round(fit.trust * support, 3)))
+        why = REASONS["known"] if evidence.unexplained else "Nothing was said."
+        return Utterance("", evidence.start, evidence.end, False, why, 0.0, [], 0.0, {}, [], [], {})
+    ranking = rank(evidence, audio_weight)
+    winner, chances = ranking.candidates[0], checked(evidence, ranking)
+    passes = math.prod(chances.values())
+    # The words' own calibration saw only speech that was in the grammar, so a failed check has to pull them down.
+    ceiling = min(1.0, passes / LEAST_CHANCE_OF_PASSING) ** 2
+    each_word = [
+        cues.chance(cues.weighed(evidence.calibration.words, row))
+        for row in cues.word_cues(winner, ranking.supports(), ranking.trusts, passes)
+    ]
+    confidence = ceiling * math.prod(each_word)
+    reason = _objection(chances, confidence, len(each_word))
+    words = [
+        Word(word, *span, round(ceiling * own, 3))
+        for word, span, own in zip(winner.words, ranking.spans, each_word, strict=True)
+    ]
+    total = sum(ranking.trusts.values())
     return Utterance(
         text=" ".join(winner.words),
         start=words[0].start,
         end=words[-1].end,
-        accepted=fit.objection is None,
-        reason=fit.objection,
-        confidence=round(fit.trust * posteriors[0], 3),
-        modalities=list(shares),
-        audio_weight=weight,
+        accepted=reason is None,
+        reason=reason,
+        confidence=round(confidence, 3),
+        modalities=list(ranking.trusts),
+        audio_weight=round(ranking.audio_weight, 6),
         slots=winner.slots,
         words=words,
-        alternatives=[_alternative(candidate, score(candidate)) for candidate in ranked[:MAX_ALTERNATIVES]],
+        alternatives=[
+            _alternative(candidate, odds / total)
+            for candidate, odds in zip(ranking.candidates[:MAX_ALTERNATIVES], ranking.log_odds, strict=False)
+        ],
+        heard={name: " ".join(cues.favourite(evidence, name).words) for name in evidence.tracks},
     )
 
 
-def _weight(evidence: Evidence, chosen: float | None) -> float:
-    alive = list(evidence.pause_log_scores)
-    if len(alive) == 2 and chosen is None:
+def rank(evidence: Evidence, audio_weight: float | None = None) -> Ranking:
+    trusts = _trusts(evidence, audio_weight)
+    log_odds = [
+        sum(trust * each.readings[name].log_score for name, trust in trusts.items()) for each in evidence.candidates
+    ]
+    order = sorted(range(len(log_odds)), key=lambda index: -log_odds[index])
+    return Ranking(trusts, [evidence.candidates[index] for index in order], [log_odds[index] for index in order])
+
+
+def checked(evidence: Evidence, ranking: Ranking) -> dict[Check, float]:
+    """The chance that the winner passes each check."""
+    winner, total = ranking.candidates[0], sum(ranking.trusts.values())
+
+    def log_odds(weights: dict[Heard, Weights]) -> float:
+        if ranking.heard in weights:
+            return cues.weighed(weights[ranking.heard], cues.check_cues(evidence, winner, ranking.trusts))
+        alone = (
+            (trust, cues.weighed(weights[name], cues.check_cues(evidence, winner, [name])))
+            for name, trust in ranking.trusts.items()
+        )
+        return sum(trust / total * own for trust, own in alone)
+
+    return {check: cues.chance(log_odds(weights)) for check, weights in evidence.calibration.checks.items()}
+
+
+def _objection(chances: dict[Check, float], confidence: float, words: int) -> str | None:
+    if math.prod(chances.values()) < LEAST_CHANCE_OF_PASSING:
+        # Later checks presume the earlier ones, so the first that fails outright is the reason.
+        return REASONS[min(chances, key=lambda check: chances[check] * (chances[check] >= LEAST_CHANCE_OF_PASSING))]
+    return UNSURE if confidence < LEAST_CONFIDENCE ** max(1, words / COMMAND_WORDS) else None
+
+
+def _trusts(evidence: Evidence, chosen: float | None) -> dict[Modality, float]:
+    """What each track's log score is worth. Their ratio is the weight, and their sum says how sure the choice is."""
+    alive = sorted(evidence.tracks)
+    if chosen is None:
         # A covered mouth or a dead microphone still gives frames, but no speech in them.
-        alive = [name for name in alive if _shows_speech(evidence, name)] or alive
-    if evidence.snr_db is None or len(alive) == 1:
-        return float(alive == ["audio"])
-    return round(float(np.interp(evidence.snr_db, SNRS_DB, AUDIO_WEIGHTS)), 2) if chosen is None else chosen
-
-
-def _shows_speech(evidence: Evidence, name: Modality) -> bool:
-    favourite = max(evidence.candidates, key=lambda candidate: candidate.readings[name].log_score)
-    return fit_of(favourite, evidence, {name: 1.0}).is_speech
-
-
-def _says(candidate: Candidate, timing: Modality, word: str, start: float, end: float) -> bool:
-    spans = candidate.readings[timing].spans
-    return any(other == word and a < end and start < b for other, (a, b) in zip(candidate.words, spans, strict=True))
+        alive = [name for name in alive if cues.shows_speech(evidence, name)] or alive
+    log_trusts = {
+        name: cues.weighed(evidence.calibration.trust[name], cues.trust_cues(evidence, name)) for name in alive
+    }
+    trusts = {name: math.exp(min(max(own, LOG_TRUSTS[0]), LOG_TRUSTS[1])) for name, own in log_trusts.items()}
+    if len(trusts) == 1:
+        return trusts
+    weight = round(trusts["audio"] / sum(trusts.values()), 2) if chosen is None else chosen
+    shares = {name: share for name, share in zip(alive, (weight, 1 - weight), strict=True) if share > 0}
+    # A chosen weight must not make either track count for more than it is worth.
+    total = min(trusts[name] / share for name, share in shares.items())
+    return {name: total * share for name, share in shares.items()}
 
 
 def _alternative(candidate: Candidate, score: float) -> Alternative:

@@ -7,9 +7,10 @@ import numpy as np
 
 from speechread.arrays import Floats, Ints
 from speechread.hmm.compiled import compiled
-from speechread.hmm.graph import sentence_graph
+from speechread.hmm.graph import Graph, sentence_graph
 from speechread.hmm.nbest import n_best
 from speechread.hmm.topology import PAUSE, Chains, Topology
+from speechread.hmm.viterbi import NONE, Viterbi
 
 
 class Alignment(NamedTuple):
@@ -28,6 +29,18 @@ def align(chains: Chains, words: Sequence[int], log_scores: Floats, seed: int | 
     log_scores = np.ascontiguousarray(log_scores, np.float32)
     alignment = Alignment(*_align(chains, np.array(words, np.int64), log_scores, -1 if seed is None else seed))
     return alignment if alignment.log_score > -np.inf else None
+
+
+def best_path(graph: Graph, chains: Chains, log_scores: Floats) -> Alignment | None:
+    """Of the best sentence that the graph allows, without the graph's weights. None if there is no sentence."""
+    search = Viterbi(graph, chains)
+    search.feed(log_scores)
+    _, last = search.best_ending()
+    return (
+        None
+        if last == NONE
+        else align(chains, graph.word[search.word_ends.arc[search.history(last)]].tolist(), log_scores)
+    )
 
 
 def pronounced(topology: Topology, words: Sequence[str], log_scores: Floats) -> Sequence[int]:

@@ -1,18 +1,20 @@
 """A grammar's network laid out in arrays, with a chain of states along each arc."""
 
 from collections.abc import Container, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from speechread.arrays import Floats, Ints
 from speechread.errors import SpeechreadError
-from speechread.hmm.topology import Topology
+from speechread.hmm.topology import Chains, Topology
 from speechread.language.automaton import Automaton
 from speechread.language.grammar import Arc, Grammar
 
 # Neighbouring frames are scored as if independent, which overstates the evidence about this many times.
 GRAMMAR_SCALE = 10.0
+FREE_UNIT_PENALTY = 10.0
 
 
 class Graph(NamedTuple):
@@ -42,7 +44,9 @@ def build_graph(grammar: Grammar, topology: Topology, word_penalty: float, name:
     require_known_words(grammar.words, topology.word_numbers, name)
     entries = topology.word_numbers
     rows = [
-        (*arc[:2], entry, entries[arc.word][0], arc.log_weight) for arc in grammar.arcs for entry in entries[arc.word]
+        (*arc[:2], entry, entries[arc.word][0], arc.log_weight + topology.entries[entry].log_weight)
+        for arc in grammar.arcs
+        for entry in entries[arc.word]
     ]
     sources, targets, words, labels, log_weights = zip(*rows, strict=True)
     word = np.array(words, np.int64)
@@ -64,3 +68,11 @@ def sentence_graph(words: Sequence[str], topology: Topology, word_penalty: float
     """One known sentence, in any of its pronunciations."""
     arcs = [Arc(position, position + 1, word, 0.0) for position, word in enumerate(words)]
     return build_graph(Grammar(arcs, len(words) + 1, {len(words): 0.0}, Automaton()), topology, word_penalty)
+
+
+@lru_cache(maxsize=128)
+def free_search(topology: Topology) -> tuple[Graph, Chains]:
+    """Any string of the units, whatever the grammar and the lexicon say."""
+    units = Topology(topology.units, topology.state_counts, topology.stay_probabilities)
+    loop = Grammar([Arc(0, 0, unit, 0.0) for unit in units.units], 1, {0: 0.0}, Automaton())
+    return build_graph(loop, units, FREE_UNIT_PENALTY), units.chains

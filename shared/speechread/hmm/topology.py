@@ -26,6 +26,7 @@ class Entry(NamedTuple):
 
     word: str
     units: tuple[int, ...]
+    log_weight: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,9 @@ class Topology:
 
     @cached_property
     def entries(self) -> Sequence[Entry]:
-        return self.spelled or [Entry(unit, (number,)) for number, unit in enumerate(self.units)]
+        return (
+            [Entry(unit, (number,)) for number, unit in enumerate(self.units)] if self.spelled is None else self.spelled
+        )
 
     @cached_property
     def words(self) -> list[str]:

@@ -1,8 +1,10 @@
 """Grammars compiled for search: a network of words with no silent moves, in which sentences share their beginnings."""
 
 import heapq
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from speechread.errors import SpeechreadError
@@ -12,6 +14,7 @@ from speechread.language.slots import fill_slots
 from speechread.language.words import split_words
 from speechread.limits import MAX_GRAMMAR_ARCS, MAX_GRAMMAR_CHARACTERS
 
+COMMENT_MARKS = ("# ", "##", "//")
 MAX_COMPILING_STEPS = 10 * MAX_GRAMMAR_ARCS
 
 
@@ -35,6 +38,28 @@ class Grammar:
     def words(self) -> list[str]:
         return sorted({arc.word for arc in self.arcs})
 
+    def log_weight(self, words: Sequence[str]) -> float:
+        """-inf if the sentence is not allowed."""
+        reached = {0: 0.0}
+        for word in words:
+            onward = (
+                (arc.target, so_far + arc.log_weight)
+                for node, so_far in reached.items()
+                for arc in self._leaving.get((node, word), ())
+            )
+            reached = dict(sorted(onward))
+        return max(
+            (so_far + self.final_log_weights.get(node, -math.inf) for node, so_far in reached.items()),
+            default=-math.inf,
+        )
+
+    @cached_property
+    def _leaving(self) -> dict[tuple[int, str], list[Arc]]:
+        leaving: dict[tuple[int, str], list[Arc]] = {}
+        for arc in self.arcs:
+            leaving.setdefault((arc.source, arc.word), []).append(arc)
+        return leaving
+
     def slots(self, words: Sequence[str]) -> dict[str, str]:
         return fill_slots(self.automaton, words)
 
@@ -57,6 +82,11 @@ def compile_grammar(text: str, name: str = "grammar") -> Grammar:
     return grammar
 
 
+def phrase_list(phrases: Iterable[str]) -> str:
+    """The grammar of these phrases. A dash is no word, and keeps one that starts with "#" from being a comment."""
+    return "".join(f"- {phrase}\n" if phrase.startswith("#") else f"{phrase}\n" for phrase in phrases)
+
+
 def word_loop(words: Iterable[str]) -> str:
     """JSGF for any string of these words."""
     choices = " | ".join(f'"{word}"' for word in words)
@@ -66,8 +96,7 @@ def word_loop(words: Iterable[str]) -> str:
 def _phrase_automaton(text: str) -> Automaton:
     automaton = Automaton()
     for line in text.splitlines():
-        is_comment = line.lstrip().startswith(("# ", "##", "//"))
-        if not is_comment and (words := split_words(line)):
+        if not line.lstrip().startswith(COMMENT_MARKS) and (words := split_words(line)):
             automaton.add_words(START, END, words)
     return automaton
 

@@ -1,7 +1,7 @@
 """Pronunciations, and which phones look alike."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -55,6 +55,22 @@ def pronunciations(word: str, lexicon: Lexicon | None) -> list[list[str]]:
     if lexicon is None:
         lexicon = parse_lexicon(_english_lines().get(word, ""), "the English lexicon")
     return lexicon.get(word, [])
+
+
+def homophones(phones: Sequence[str]) -> list[str]:
+    """The English words that can be said so."""
+    return _english_by_sound().get(" ".join(phones), "").split()
+
+
+@cache
+def _english_by_sound() -> dict[str, str]:
+    words: dict[str, str] = {}
+    unstressed = str.maketrans("", "", "012")
+    for word, lines in _english_lines().items():
+        for line in lines.translate(unstressed).splitlines():
+            sound = line.partition(" #")[0].partition(" ")[2]
+            words[sound] = f"{words[sound]} {word}" if sound in words else word
+    return words
 
 
 @cache

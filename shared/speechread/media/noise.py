@@ -1,5 +1,7 @@
 """Noise for training and measuring."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from speechread.arrays import Floats
@@ -15,9 +17,20 @@ def mix(speech: Floats, noise: Floats, snr_db: float) -> Floats:
     return mixed
 
 
+def with_hiss(pieces: Iterable[Floats], level_db: float) -> Iterator[Floats]:
+    """Adds white noise at a level against full scale. It is the same noise however the sound is cut."""
+    random = np.random.default_rng(0)
+    return (piece + 10 ** (level_db / 20) * random.standard_normal(len(piece), np.float32) for piece in pieces)
+
+
 def excerpt_of(recording: Floats, length: int, random: np.random.Generator) -> Floats:
     """`length` samples from a random place, wrapping round at the end."""
-    return recording.take(random.integers(len(recording)) + np.arange(length), mode="wrap")
+    start = int(random.integers(len(recording)))
+    return (
+        np.tile(recording, -(-(start + length) // len(recording)))[start : start + length]
+        if start + length > len(recording)
+        else recording[start : start + length]
+    )
 
 
 def coloured_noise(length: int, slope: float, random: np.random.Generator) -> Floats:

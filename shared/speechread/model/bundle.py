@@ -13,16 +13,19 @@ from numpy.typing import NDArray
 
 from speechread.aam.tracker import FaceAndLips
 from speechread.arrays import Arrays
-from speechread.atomic_files import write_atomically
-from speechread.blocks import Mouths
+from speechread.atomic_files import write_output
+from speechread.blocks import Features, Mouths
 from speechread.errors import SpeechreadError
 from speechread.features.lips import LipFrontEnd
-from speechread.features.mfcc import SOUND_DIMS
+from speechread.fusion.calibration import Calibration
 from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.topology import Entry, Topology
 from speechread.limits import MAX_MODEL_BYTES
-from speechread.model.model import Model, Provenance, Scorers
+from speechread.model.model import Model, Provenance
 from speechread.model.recipe import Recipe
+from speechread.model.scorers import Ensemble, Scorer, Scorers
+from speechread.networks.sequences import StateNetwork
+from speechread.pretrained.letters import LetterScorer
 from speechread.transcript import Modality
 
 FORMAT_VERSION = 1
@@ -42,13 +45,11 @@ class _Description(_Versioned):
     state_counts: list[Annotated[int, msgspec.Meta(ge=1)]]
     modalities: Annotated[list[Modality], msgspec.Meta(min_length=1)]
     provenance: Provenance
+    calibration: Calibration
 
 
 def save_model(model: Model, path: Path) -> None:
-    try:
-        write_atomically(path, encode_model(model))
-    except OSError as error:
-        raise SpeechreadError("invalid_request", f'"{path}" cannot be written: {error.strerror}.', "out") from None
+    write_output(path, encode_model(model), "out")
 
 
 def load_model(path: Path) -> Model:
@@ -73,6 +74,7 @@ def encode_model(model: Model) -> bytes:
         list(topology.state_counts),
         sorted(model.scorers),
         model.provenance,
+        model.calibration,
     )
     arrays: dict[str, NDArray[Any]] = {
         "description": np.frombuffer(msgspec.json.encode(description), np.uint8),
@@ -81,10 +83,9 @@ def encode_model(model: Model) -> bytes:
     for prefix, group in (("lips", model.lip_arrays), ("aam", model.aam.arrays() if model.aam else {})):
         arrays |= {f"{prefix}.{name}": array for name, array in group.items()}
     for modality, scorers in model.scorers.items():
-        for role in fields(scorers):
-            for part in fields(Mixtures):
-                arrays[f"{modality}.{role.name}.{part.name}"] = getattr(getattr(scorers, role.name), part.name)
-    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        for role, scorer in (("spotter", scorers.spotter), ("final", scorers.final)):
+            arrays |= {f"{modality}.{role}.{name}": array for name, array in _arrays_of(scorer).items()}
+    arrays = {name: _narrowed(np.ascontiguousarray(array)) for name, array in arrays.items()}
     return safetensors.numpy.save({**arrays, "digest": np.frombuffer(_digest(arrays), np.uint8)})
 
 
@@ -98,10 +99,32 @@ def decode_model(content: bytes, name: str) -> Model:
             raise SpeechreadError("invalid_model", message, "model")
         if digest != _digest(arrays):
             raise ValueError("its checksum is wrong")
-        return _assemble(arrays, name, digest.hex()[:16])
+        widened = {
+            key: array.astype(np.float32) if array.dtype == np.float16 else array for key, array in arrays.items()
+        }
+        return _assemble(widened, name, digest.hex()[:16])
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
         message = f'"{name}" is not a speechread model, or is damaged ({error}).'
         raise SpeechreadError("invalid_model", message, "model") from None
+
+
+def _arrays_of(scorer: Scorer | None) -> Arrays:
+    if isinstance(scorer, Ensemble):
+        return {**_arrays_of(scorer.network), **_arrays_of(scorer.mixtures)}
+    if isinstance(scorer, Mixtures):
+        return {part.name: getattr(scorer, part.name) for part in fields(Mixtures)}
+    return scorer.arrays() if isinstance(scorer, StateNetwork) else {}
+
+
+def _narrowed(array: NDArray[Any]) -> NDArray[Any]:
+    """In half precision, if that loses nothing."""
+    if (
+        array.dtype == np.float32
+        and np.abs(array).max(initial=0) < 6e4
+        and np.array_equal(array, half := array.astype(np.float16))
+    ):
+        return half
+    return array
 
 
 def _digest(arrays: Arrays) -> bytes:
@@ -125,11 +148,11 @@ def _assemble(arrays: Arrays, name: str, version: str) -> Model:
     stay = _checked(arrays, "stay_probabilities", (states,), 0, 1)
     topology = Topology(about.units, about.state_counts, stay, about.entries)
     recipe, lip_arrays = about.recipe, _group(arrays, "lips.")
-    dims = {"audio": SOUND_DIMS, "visual": 3 * recipe.lips.dimensions}
+    about.calibration.check_shape()
     aam = None
     if "visual" in about.modalities:
         view = Mouths(np.ones((1, *recipe.view_shape)), np.ones(1, np.bool_))
-        if LipFrontEnd(recipe, lip_arrays).feed(view, last=True).values.shape[1] != dims["visual"]:
+        if LipFrontEnd(recipe, lip_arrays).feed(view, last=True).values.shape[1] != 3 * recipe.static_dims("visual"):
             raise ValueError("its lip front end gives the wrong number of features")
         if recipe.mouth.region != "crop":
             aam = FaceAndLips.from_arrays(_group(arrays, "aam."))
@@ -146,13 +169,19 @@ def _assemble(arrays: Arrays, name: str, version: str) -> Model:
             _checked(arrays, f"{prefix}.variances", (count, dims), 1e-12, 1e12),
         )
 
-    scorers = {
-        modality: Scorers(
-            mixtures(f"{modality}.spotter", dims[modality] * 2 // 3), mixtures(f"{modality}.final", dims[modality])
-        )
-        for modality in about.modalities
-    }
-    parts = topology, scorers, lip_arrays, about.provenance, aam, about.lexicon
+    def final(modality: Modality) -> Scorer:
+        prefix, dims, own = f"{modality}.final", 3 * recipe.mixture_dims(modality), recipe.network(modality)
+        if modality == "audio" and recipe.sound.scorer == "english":
+            return LetterScorer()
+        if not own.passes:
+            return mixtures(prefix, dims)
+        network = StateNetwork.from_arrays(_group(arrays, f"{prefix}."), own)
+        if network.log_scores(Features.absent(1, 3 * recipe.static_dims(modality))).shape != (1, states + 1):
+            raise ValueError("its network does not match its states")
+        return Ensemble(network, mixtures(prefix, dims), own.mixture_share) if own.mixture_share else network
+
+    scorers = {m: Scorers(mixtures(f"{m}.spotter", 2 * recipe.mixture_dims(m)), final(m)) for m in about.modalities}
+    parts = topology, scorers, lip_arrays, about.provenance, aam, about.lexicon, about.calibration
     return Model(recipe, about.grammar, about.mouth_only, *parts, name, version)
 
 

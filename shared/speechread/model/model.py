@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import msgspec
 from cachetools import LRUCache, cached
@@ -12,35 +12,31 @@ from speechread.aam.tracker import FaceAndLips
 from speechread.arrays import Arrays
 from speechread.errors import SpeechreadError
 from speechread.face.viewers import MouthSource
-from speechread.features.lips import LipFrontEnd
-from speechread.hmm.gaussians import Mixtures
-from speechread.hmm.graph import Graph, build_graph
+from speechread.features.lips import LipStage
+from speechread.fusion.calibration import UNCALIBRATED, Calibration
+from speechread.hmm.graph import build_graph
 from speechread.hmm.topology import Entry, Topology
-from speechread.language.grammar import Grammar, compile_grammar
+from speechread.language.grammar import compile_grammar
 from speechread.language.lexicon import Lexicon, pronunciations
+from speechread.model.language import Language
 from speechread.model.recipe import Recipe
-from speechread.transcript import Modality
+from speechread.model.scorers import Scorers
+from speechread.pretrained.dictation import any_letters
+from speechread.pretrained.letters import LETTERS, letter_topology
+from speechread.transcript import CHOICE_NOUNS, Modality
 
 ModalityChoice = Literal["av", "audio", "visual"]
-TRACK_NOUNS: dict[Modality, str] = {"audio": "sound", "visual": "lips"}
 
 
 @dataclass(frozen=True)
-class Scorers:
-    """One modality's two sets of state scores."""
+class CrossValidation:
+    """How clips were recognised by drafts of the model that had not seen them."""
 
-    spotter: Mixtures
-    """Small, and on Δ and ΔΔ alone: finds utterances and gives partial results."""
-    final: Mixtures
-    """On all the features, once the utterance's mean has been subtracted."""
-
-
-class Language(NamedTuple):
-    """A grammar, ready to be searched with one model."""
-
-    grammar: Grammar
-    graph: Graph
-    topology: Topology
+    clips: int
+    accuracy: dict[str, float]
+    """The percentage of them that came out right, for "audio", "visual" and "av"."""
+    look_alikes: list[tuple[str, str]]
+    """Pairs of phrases that the lips confused, or nearly did; the worst first."""
 
 
 class Provenance(msgspec.Struct, frozen=True):
@@ -53,6 +49,7 @@ class Provenance(msgspec.Struct, frozen=True):
     seed: int
     measured_on: str | None = None
     word_error_rates: dict[str, float] = {}
+    cross_validation: CrossValidation | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +65,7 @@ class Model:
     aam: FaceAndLips | None = None
     lexicon: Lexicon | None = None
     """The user's own, for a model of phones. None means English."""
+    calibration: Calibration = field(default_factory=lambda: UNCALIBRATED)
     name: str = "unsaved"
     version: str = ""
     """A digest of the stored bundle."""
@@ -77,12 +75,12 @@ class Model:
         if choice == "av":
             return sorted(self.scorers)
         if choice not in self.scorers:
-            message = f'The model "{self.name}" was not trained on {TRACK_NOUNS[choice]}.'
+            message = f'The model "{self.name}" was not trained on {CHOICE_NOUNS[choice]}.'
             raise SpeechreadError("invalid_request", message, "modality")
         return [choice]
 
-    def lip_front_end(self) -> LipFrontEnd:
-        return LipFrontEnd(self.recipe, self.lip_arrays)
+    def lip_front_end(self) -> LipStage:
+        return LipStage(self.recipe, self.lip_arrays)
 
     @property
     def mouth_source(self) -> MouthSource:
@@ -90,6 +88,8 @@ class Model:
 
     def topology_for(self, words: Iterable[str]) -> Topology:
         """With as many of these words as the model can form. A model of phones looks new ones up in its lexicon."""
+        if self.topology is LETTERS:
+            return letter_topology(words)
         if self.topology.spelled is None:
             return self.topology
         new = [word for word in words if word not in self.topology.word_numbers]
@@ -97,8 +97,9 @@ class Model:
 
     def language(self, grammar_text: str | None = None, name: str = "grammar") -> Language:
         """A grammar, by default the model's own, compiled for this model's words."""
-        text = self.grammar if grammar_text is None else grammar_text
-        return _language(self, text, name)
+        if grammar_text is None and not self.grammar:
+            return any_letters()
+        return _language(self, self.grammar if grammar_text is None else grammar_text, name)
 
 
 def spell(words: Iterable[str], phones: Sequence[str], lexicon: Lexicon | None) -> list[Entry]:
@@ -115,10 +116,15 @@ def spell(words: Iterable[str], phones: Sequence[str], lexicon: Lexicon | None) 
 # Sized in grammar moves, so that a few huge grammars cannot hold as much memory as many small ones would.
 @cached(
     LRUCache(500_000, getsizeof=lambda language: 1000 + language.grammar.automaton.size + len(language.graph.word)),
-    key=lambda model, text, name: (text, model.topology, model.recipe.hmm.word_penalty),
+    key=lambda model, text, name: (text, model.topology, model.recipe.hmm.word_penalty, model.recipe.sound.scorer),
     lock=threading.Lock(),
 )
 def _language(model: Model, text: str, name: str) -> Language:
     grammar = compile_grammar(text, name)
-    topology = model.topology_for(grammar.words)
-    return Language(grammar, build_graph(grammar, topology, model.recipe.hmm.word_penalty, name), topology)
+
+    def spelled_with(topology: Topology) -> Language:
+        return Language(grammar, build_graph(grammar, topology, model.recipe.hmm.word_penalty, name), topology)
+
+    language = spelled_with(model.topology_for(grammar.words))
+    is_paired = model.recipe.sound.scorer == "english" and model.topology is not LETTERS
+    return language._replace(for_sound=spelled_with(letter_topology(grammar.words))) if is_paired else language

@@ -10,8 +10,10 @@ from msgspec import Meta
 
 from speechread.errors import SpeechreadError
 from speechread.text_files import read_text
+from speechread.transcript import Modality
 
-DEFAULT_RECIPE = "lda"
+BASE_RECIPE = "lda"
+USUAL_CEPSTRA = 13
 _BUILT_IN = files("speechread.model") / "recipes"
 
 Share = Annotated[float, Meta(gt=0, le=1)]
@@ -58,7 +60,25 @@ class LipRecipe(Section, frozen=True):
 
 
 class SoundRecipe(Section, frozen=True):
+    scorer: Literal["own", "english"]
+    bands: Annotated[int, Meta(ge=13, le=128)]
+    cepstra: Annotated[int, Meta(ge=13, le=128)]
     noisy_copies: Copies
+
+
+class NetworkRecipe(Section, frozen=True):
+    passes: Annotated[int, Meta(ge=0, le=2000)]
+    width: Annotated[int, Meta(ge=8, le=1024)]
+    blocks: Annotated[int, Meta(ge=0, le=8)]
+    stride: Annotated[int, Meta(ge=1, le=8)]
+    taps: Annotated[int, Meta(ge=1, le=24)]
+    dropout: Annotated[float, Meta(ge=0, le=0.9)]
+    mixture_share: Annotated[float, Meta(ge=0, le=0.9)]
+
+
+class LipNetworkRecipe(NetworkRecipe, frozen=True):
+    channels: Annotated[tuple[Annotated[int, Meta(ge=1, le=256)], ...], Meta(min_length=1, max_length=4)]
+    dimensions: Annotated[int, Meta(ge=1, le=256)]
 
 
 class HmmRecipe(Section, frozen=True):
@@ -73,6 +93,10 @@ class HmmRecipe(Section, frozen=True):
     word_penalty: Annotated[float, Meta(ge=0, le=1000)]
 
 
+class CalibrationRecipe(Section, frozen=True):
+    held_out_clips: Annotated[int, Meta(ge=0, le=10_000)]
+
+
 class Recipe(Section, frozen=True):
     """recipes/lda.toml explains each setting."""
 
@@ -80,7 +104,24 @@ class Recipe(Section, frozen=True):
     aam: AamRecipe
     lips: LipRecipe
     sound: SoundRecipe
+    lip_network: LipNetworkRecipe
+    sound_network: NetworkRecipe
     hmm: HmmRecipe
+    calibration: CalibrationRecipe
+
+    def static_dims(self, modality: Modality) -> int:
+        if modality == "audio":
+            return self.sound.cepstra
+        return self.lips.dimensions + (self.lip_network.dimensions if self.lip_network.passes else 0)
+
+    def mixture_dims(self, modality: Modality) -> int:
+        """How many of the statics, from the first on, Gaussian mixtures read."""
+        if modality == "visual":
+            return self.lips.dimensions
+        return USUAL_CEPSTRA if self.sound_network.passes else self.sound.cepstra
+
+    def network(self, modality: Modality) -> NetworkRecipe:
+        return self.sound_network if modality == "audio" else self.lip_network
 
     @property
     def view_shape(self) -> tuple[int, ...]:
@@ -106,8 +147,16 @@ class Recipe(Section, frozen=True):
             raise ValueError(
                 f"lips.dimensions and lips.pca_first must rise, in that order, to at most {self.vector_dims}"
             )
-        if self.mouth.region != "crop" and (lips.jittered_copies or lips.front_end in ("dct", "dwt")):
-            raise ValueError('lips.jittered_copies, "dct" and "dwt" work on pixels, so they need mouth.region = "crop"')
+        if self.mouth.region != "crop" and (
+            lips.jittered_copies or self.lip_network.passes or lips.front_end in ("dct", "dwt")
+        ):
+            raise ValueError(
+                'lips.jittered_copies, lip_network, "dct" and "dwt" work on pixels, so they need mouth.region = "crop"'
+            )
+        if self.lip_network.passes and self.mouth.side % 2:
+            raise ValueError("mouth.side must be even for the lip network")
+        if self.sound.cepstra > self.sound.bands:
+            raise ValueError(f"sound.cepstra ({self.sound.cepstra}) must be at most sound.bands ({self.sound.bands})")
         if self.lips.ahead >= self.lips.stack:
             raise ValueError(f"lips.ahead ({self.lips.ahead}) must be less than lips.stack ({self.lips.stack})")
         if self.mouth.side % self.lips.side:
@@ -115,7 +164,7 @@ class Recipe(Section, frozen=True):
 
 
 def load_recipe(name_or_path: str | Path) -> Recipe:
-    """A built-in recipe, or a TOML file that gives the settings in which it differs from the default one."""
+    """A built-in recipe, or a TOML file that gives the settings in which it differs from lda."""
     built_in = {entry.name.removesuffix(".toml"): entry for entry in _BUILT_IN.iterdir()}
     if name_or_path in built_in:
         text = built_in[str(name_or_path)].read_text("utf-8")
@@ -124,7 +173,7 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     else:
         message = f'"{name_or_path}" is neither a file nor a built-in recipe ({", ".join(sorted(built_in))}).'
         raise SpeechreadError("invalid_recipe", message, "recipe")
-    default = msgspec.toml.decode(built_in[DEFAULT_RECIPE].read_bytes(), type=Recipe)
+    default = msgspec.toml.decode(built_in[BASE_RECIPE].read_bytes(), type=Recipe)
     try:
         return default.changed(msgspec.toml.decode(text, type=dict[str, dict[str, object]]))
     except msgspec.DecodeError as error:

@@ -2,30 +2,29 @@
 
 import os
 import re
+import shutil
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-import platformdirs
-
+from speechread.atomic_files import write_output
 from speechread.errors import SpeechreadError
-from speechread.model.bundle import load_model
+from speechread.folders import models_folder
+from speechread.model.bundle import decode_model, load_model
 from speechread.model.model import Model
+from speechread.pretrained import english
 
-DEFAULT_MODEL = "grid-demo"
 SUFFIX = ".speechread"
+KEPT_VERSIONS = 5
 BUNDLED = Path(__file__).parent / "bundled"
 _NAME = re.compile(r"\w[\w .-]{0,99}")
-
-
-def default_folder() -> Path:
-    return Path(os.environ.get("SPEECHREAD_MODELS") or platformdirs.user_data_path("speechread") / "models")
 
 
 class ModelStore:
     """A model's name is its file's name without the suffix. Names are only ever matched against a listing."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or default_folder()
+        self.folder = folder or models_folder()
 
     def paths(self) -> dict[str, Path]:
         files = [path for folder in (BUNDLED, self.folder) for path in sorted(folder.glob("*")) if path.is_file()]
@@ -34,16 +33,32 @@ class ModelStore:
         ours = (path for path in files if path.suffix == SUFFIX or _looks_like_a_bundle(path))
         return {path.stem: path for path in ours if _NAME.fullmatch(path.stem)}
 
+    def names(self) -> list[str]:
+        return sorted({*self.paths(), english.NAME})
+
+    def is_ours(self, name: str) -> bool:
+        """Whether the model of this name comes with speechread."""
+        return name == english.NAME or ((path := self.paths().get(name)) is not None and path.parent == BUNDLED)
+
     def path(self, name: str) -> Path:
         paths = self.paths()
         path = paths.get(name) or next((path for path in paths.values() if path.name == name), None)
         if path is None:
-            message = f'There is no model named "{name[:100]}". Available: {", ".join(sorted(paths))}.'
+            message = f'There is no model named "{name[:100]}". Available: {", ".join(self.names())}.'
             raise SpeechreadError("model_not_found", message, "model")
         return path
 
-    def get(self, name: str) -> Model:
-        return _load_once(self.path(name))
+    def get(self, name: str, version: str | None = None) -> Model:
+        """`version` may be one that has since been replaced."""
+        if name == english.NAME:
+            return english.english()
+        model = _load_once(self.path(name))
+        if version in (None, model.version):
+            return model
+        for path in self._retired(name):
+            if path.parent.name == version:
+                return _load_once(path)
+        raise SpeechreadError("model_changed", f'The model "{name}" has been replaced. Send the clip again.')
 
     def path_for(self, name: str) -> Path:
         """Where a new model of this name belongs."""
@@ -52,13 +67,67 @@ class ModelStore:
             raise SpeechreadError("invalid_request", message, "model")
         return self.folder / (name + SUFFIX)
 
+    def install(self, name: str, content: bytes) -> None:
+        """Makes these bytes the model. The one they replace is kept, for jobs in flight and for rolling back."""
+        if name == english.NAME:
+            raise SpeechreadError("invalid_request", f'The name "{name}" is taken. Choose another.', "model")
+        target = self.path_for(name)
+        model = decode_model(content, name)
+        model.language()
+        with suppress(SpeechreadError):
+            current = self.path(name)
+            if (version := _load_once(current).version) != model.version:
+                write_output(self._versions(name) / version / target.name, current.read_bytes(), "model")
+        write_output(target, content, "model")
+        for path in self._retired(name)[KEPT_VERSIONS:]:
+            shutil.rmtree(path.parent, ignore_errors=True)
 
-def find_model(name_or_path: str | Path, folder: Path | None = None) -> Model:
+    def previous(self, name: str) -> Path | None:
+        current = self.get(name).version
+        return next((path for path in self._retired(name) if path.parent.name != current), None)
+
+    def roll_back(self, name: str) -> None:
+        """Doing it again returns to the newer version."""
+        if (previous := self.previous(name)) is None:
+            raise SpeechreadError("not_found", f'The model "{name}" has no earlier version.', "name")
+        self.install(name, previous.read_bytes())
+
+    def delete(self, name: str) -> None:
+        if self.is_ours(name):
+            raise SpeechreadError("forbidden", f'"{name}" comes with speechread and cannot be deleted.', "name")
+        path = self.path(name)
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise SpeechreadError("forbidden", f"The model cannot be deleted: {error.strerror}.", "name") from None
+        shutil.rmtree(self._versions(path.stem), ignore_errors=True)
+
+    def default_name(self) -> str:
+        """The model that was last chosen or taught, if it is still there."""
+        if fixed := os.environ.get("SPEECHREAD_DEFAULT_MODEL"):
+            return fixed
+        with suppress(OSError):
+            if (name := (self.folder / ".default").read_text("utf-8", "replace")) in self.names():
+                return name
+        return english.NAME
+
+    def choose_default(self, name: str) -> None:
+        write_output(self.folder / ".default", self.get(name).name.encode(), "model")
+
+    def _versions(self, name: str) -> Path:
+        return self.folder / ".versions" / self.path_for(name).stem
+
+    def _retired(self, name: str) -> list[Path]:
+        """The latest first."""
+        return sorted(self._versions(name).glob(f"*/*{SUFFIX}"), key=lambda path: -path.stat().st_mtime_ns)
+
+
+def find_model(name_or_path: str | None, folder: Path | None = None) -> Model:
     """For the command line and Python, whose users may also give a path."""
-    path = Path(name_or_path)
-    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        return _load_once(path)
-    return ModelStore(folder).get(str(name_or_path))
+    store = ModelStore(folder)
+    if name_or_path and os.path.isfile(name_or_path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        return _load_once(Path(name_or_path))
+    return store.get(name_or_path or store.default_name())
 
 
 def _looks_like_a_bundle(path: Path) -> bool:

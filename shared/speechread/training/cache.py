@@ -7,18 +7,18 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import platformdirs
 import safetensors
 import safetensors.numpy
 
 from speechread.arrays import Arrays
 from speechread.atomic_files import write_atomically
+from speechread.folders import cache_folder
 
 MAX_CACHE_BYTES = 2 * 2**30
 
 
 def default_cache_folder() -> Path:
-    return Path(os.environ.get("SPEECHREAD_CACHE") or platformdirs.user_cache_path("speechread")) / "clips"
+    return cache_folder() / "clips"
 
 
 @cache

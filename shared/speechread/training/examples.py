@@ -9,15 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from speechread.arrays import Arrays, Floats
-from speechread.blocks import Features, Mouths, TrackReport
+from speechread.blocks import Features, Mouths
 from speechread.corpus.manifest import LabelledClip
 from speechread.errors import SpeechreadError
 from speechread.face.viewers import MouthSource
+from speechread.features.dynamics import leading
 from speechread.features.mfcc import SoundFrontEnd
 from speechread.limits import MAX_ALIGNED_SECONDS
 from speechread.media.clip import Clip, open_file
 from speechread.media.sound import SAMPLE_RATE_HZ, read_sound
 from speechread.model.model import ModalityChoice
+from speechread.model.recipe import Recipe
 from speechread.parallel import map_in_processes
 from speechread.progress import Progress, counted
 from speechread.tracks import mouth_track
@@ -32,6 +34,7 @@ class Example:
     clip: LabelledClip
     samples: Floats | None
     sound: Features | None
+    """As far as Gaussian mixtures read them."""
     mouths: Mouths | None
 
     def fault(self, modality: Modality) -> str | None:
@@ -95,21 +98,27 @@ def _modalities(examples: list[Example], choice: ModalityChoice | None) -> list[
 
 
 def _read(settings: ReadingSettings, clip: LabelledClip) -> Example | str:
-    sound: Arrays = {}
-    lips: Arrays = {}
     try:
-        if settings.modality != "visual":
-            sound = cached(settings.cache_folder, clip.audio or clip.path, clip.excerpt, partial(_sound, clip))
-        if settings.modality != "audio":
-            key = clip.excerpt, settings.source_key
-            lips = cached(settings.cache_folder, clip.path, key, partial(_mouths, clip, settings))
+        return read_example(settings, clip)
     except SpeechreadError as error:
         return f"{clip.place}: {error}"
+
+
+def read_example(settings: ReadingSettings, clip: LabelledClip) -> Example:
+    sound: Arrays = {}
+    lips: Arrays = {}
+    recipe = settings.source.recipe
+    if settings.modality != "visual":
+        key: object = clip.excerpt, recipe.sound.bands, recipe.mixture_dims("audio")
+        sound = cached(settings.cache_folder, clip.audio or clip.path, key, partial(_sound, clip, recipe))
+    if settings.modality != "audio":
+        key = clip.excerpt, settings.source_key
+        lips = cached(settings.cache_folder, clip.path, key, partial(_mouths, clip, settings))
     features = Features(sound["values"], sound["present"]) if sound else None
-    return Example(clip, sound.get("samples"), features, Mouths(**lips) if lips else None)
+    return Example(clip, sound.get("samples"), features, Mouths(lips["views"], lips["found"]) if lips else None)
 
 
-def _sound(labelled: LabelledClip) -> Arrays:
+def _sound(labelled: LabelledClip, recipe: Recipe) -> Arrays:
     path = labelled.audio or labelled.path
     pieces, length = [], 0
     with open_file(path) as file, Clip(file, str(path), labelled.excerpt) as clip:
@@ -119,7 +128,7 @@ def _sound(labelled: LabelledClip) -> Arrays:
     if not pieces:
         return {}
     samples = np.concatenate(pieces)
-    features = SoundFrontEnd().feed(samples, last=True)
+    features = leading(SoundFrontEnd(recipe.sound).feed(samples, last=True), recipe.mixture_dims("audio"))
     # Half precision is plenty for samples that are only kept to have noise added.
     return {
         "samples": samples.clip(-6e4, 6e4).astype(np.float16),
@@ -132,15 +141,21 @@ def _mouths(labelled: LabelledClip, settings: ReadingSettings) -> Arrays:
     blocks, frames = [], 0
     with open_file(labelled.path) as file, Clip(file, str(labelled.path), labelled.excerpt) as clip:
         for block in mouth_track(clip, settings.source):
-            if not isinstance(block, TrackReport):
+            if isinstance(block, Mouths):
                 blocks.append(block)
                 _check_length(
                     labelled.path, (frames := frames + len(block.found)) / settings.source.recipe.mouth.frame_rate
                 )
     if not blocks:
         return {}
-    mouths = Mouths.join(blocks)
+    mouths = max(Mouths.join(blocks).each_face(), key=_movement)
     return {"views": mouths.views, "found": mouths.found}
+
+
+def _movement(face: Mouths) -> float:
+    """Of several faces in a training clip, the one whose mouth changes most is taken to be speaking."""
+    changes = np.diff(face.views.reshape(len(face.found), -1).astype(np.float32), axis=0)
+    return float(np.square(changes[face.found[1:] & face.found[:-1]]).sum())
 
 
 def _check_length(path: Path, seconds: float) -> None:

@@ -1,122 +1,117 @@
-"""The order in which a model's parts are learnt from examples."""
+"""The order in which a model's parts are learnt: alignments, drafts and their trials, then the scorers."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
+import msgspec
 import numpy as np
 
-from speechread.arrays import Arrays, Floats, Ints
-from speechread.blocks import FRAME_RATE_HZ, Features
-from speechread.features.methods.dct import cosine_projection
-from speechread.hmm.topology import Topology
-from speechread.language.lexicon import ENGLISH_VISEMES, Lexicon, parse_visemes
-from speechread.model.model import TRACK_NOUNS, Scorers
-from speechread.model.recipe import Recipe
-from speechread.progress import Progress, counted, no_progress
+from speechread.arrays import Arrays, Floats
+from speechread.model.model import Model
+from speechread.training.aligning import Aligner
+from speechread.training.calibrating import calibrate, cross_validation
 from speechread.training.examples import Example
-from speechread.training.lips import LipTrainer, lip_features, movement
-from speechread.training.segmentation import Heat, Segmentation, flat_start, refined, resized, with_transitions
-from speechread.training.sound import aligned_sound, loudness
-from speechread.training.units import phone_topology, viseme_tying
-from speechread.transcript import Modality
-
-# Rounds of training: one at each of these temperatures, then plain Viterbi rounds, each group after a resizing.
-TEMPERATURES = np.geomspace(60, 3, 20).tolist()
-VITERBI_ROUNDS = (2, 3)
-ROUNDS_ON_NEW_FEATURES = 5
-# Features that need no labels, from which the lips can align themselves when there is no sound.
-FIRST_LIP_FEATURES = {"front_end": "identity", "pca_first": 0}
-FIRST_LIP_DIMENSIONS = 12
-
-
-class Fitted(NamedTuple):
-    topology: Topology
-    scorers: dict[Modality, Scorers]
-    lip_arrays: Arrays
+from speechread.training.folds import held_out_folds
+from speechread.training.neural.learner import Learner
+from speechread.training.neural.listener import Listener
+from speechread.training.neural.watcher import Watcher
+from speechread.training.noises import Noises
+from speechread.training.scorers import Aligned
+from speechread.training.segmentation import Segmentation
+from speechread.training.sound import aligned_sound
+from speechread.training.teachers import Learnt, MixtureTeacher, NetworkTeacher, Report, Teacher
+from speechread.training.trials import Trial, trials_of
+from speechread.transcript import CHOICE_NOUNS, Modality
 
 
 @dataclass(frozen=True)
 class Fitter:
-    recipe: Recipe
-    modalities: Sequence[Modality]
-    seed: int = 0
-    noises: Sequence[Floats] = ()
-    lexicon: Lexicon | None = None
-    visemes: Mapping[str, str] = field(default_factory=lambda: parse_visemes(ENGLISH_VISEMES, "English"))
-    progress: Progress = no_progress
+    aligner: Aligner
+    examples: Sequence[Example]
+    segmentation: Segmentation
+    noise_folders: Sequence[Sequence[Floats]] = ()
 
-    def fit(self, examples: Sequence[Example]) -> Fitted:
-        segmentation = self.segment(examples)
-        scorers: dict[Modality, Scorers] = {}
-        arrays: Arrays = {}
-        for modality in self.modalities:
-            self.progress(step := f"Training on {TRACK_NOUNS[modality]}", 0, 2)
-            if modality == "audio":
-                aligned = aligned_sound(segmentation, examples, self.noises, self.recipe, self.seed)
-            else:
-                trainer = self.lip_trainer(examples, segmentation)
-                aligned = trainer.aligned(arrays := trainer.learn_front_end())
-            self.progress(step, 1, 2)
-            scorers[modality] = aligned.scorers(self.recipe.hmm)
-            self.progress(step, 2, 2)
-        return Fitted(segmentation.topology, scorers, arrays)
+    def fit(self, blank: Model) -> Model:
+        """`blank` has all but its scorers, lip front end and calibration."""
+        recipe, seed, noises = self.aligner.recipe, self.aligner.seed, self._noises()
+        teachers = {name: self._teacher(name, noises) for name in self.aligner.modalities}
+        transcripts = [example.clip.words for example in self.examples]
+        has_network = any(recipe.network(name).passes for name in teachers)
+        folds = held_out_folds(transcripts, recipe.calibration.held_out_clips, has_network, seed)
+        trials: list[Trial] = []
+        for number, fold in enumerate(folds, start=1):
+            rest = sorted(set(range(len(transcripts))) - set(fold))
+            step = f"Draft {number} of {len(folds)}, on"
+            draft = self._taught(
+                blank, {name: partial(teacher.draft, rest) for name, teacher in teachers.items()}, step
+            )
+            trials += trials_of(
+                draft, [(self.examples[n], self.segmentation.alignments[n].states) for n in fold], noises
+            )
+        calibration = calibrate(trials)
+        provenance = msgspec.structs.replace(blank.provenance, cross_validation=cross_validation(trials, calibration))
+        model = self._taught(blank, {name: teacher.finish for name, teacher in teachers.items()}, "Training on")
+        return replace(model, calibration=calibration, provenance=provenance)
 
-    def frame_count(self, example: Example) -> int:
-        """The length of the track that leads the alignment: the sound, if it is trained."""
-        if "audio" in self.modalities and example.sound is not None:
-            return len(example.sound)
-        return len(example.mouths.found) * FRAME_RATE_HZ // self.recipe.mouth.frame_rate if example.mouths else 0
+    @property
+    def _recordings(self) -> list[Floats]:
+        return [example.samples for example in self.examples if example.samples is not None]
 
-    def phones(self, transcripts: Sequence[Sequence[str]]) -> Topology | None:
-        """None for whole words. Raises if the lexicon or the viseme map does not cover the transcripts."""
-        if self.recipe.hmm.units == "words":
-            return None
-        topology = phone_topology((word for transcript in transcripts for word in transcript), self.lexicon)
-        self._tying(topology)
-        return topology
+    def _noises(self) -> Noises | None:
+        random = np.random.default_rng([self.aligner.seed, 5])
+        return Noises(self._recordings, self.noise_folders, random) if "audio" in self.aligner.modalities else None
 
-    def segment(self, examples: Sequence[Example]) -> Segmentation:
-        transcripts = [example.clip.words for example in examples]
-        phones = self.phones(transcripts)
-        if "audio" in self.modalities:
-            features = [example.sound for example in examples if example.sound is not None]
-            segmentation = flat_start(transcripts, phones, list(map(loudness, features)), self.recipe.hmm)
-            segmentation = self._annealed(segmentation, features, len(TEMPERATURES), "Aligning the sound")
+    def _teacher(self, name: Modality, noises: Noises | None) -> Teacher:
+        recipe, seed, labels, topology = (
+            self.aligner.recipe,
+            self.aligner.seed,
+            self.segmentation.labels,
+            self.segmentation.topology,
+        )
+        learner: Learner | None = None
+        if name == "visual":
+            trainer = self.aligner.lip_trainer(self.examples, self.segmentation)
+
+            def align(clips: Sequence[int] | None) -> tuple[Aligned, Arrays]:
+                own = trainer if clips is None else trainer.of_clips(clips)
+                return own.aligned(arrays := own.learn_front_end()), arrays
+
+            if recipe.lip_network.passes:
+                learner = Watcher(trainer.mouths, labels, topology, recipe, seed)
         else:
-            dimensions = min(FIRST_LIP_DIMENSIONS, self.recipe.vector_dims)
-            first = self.recipe.changed({"lips": {**FIRST_LIP_FEATURES, "dimensions": dimensions}})
-            is_crop = first.mouth.region == "crop"
-            projection = (
-                cosine_projection(first.lips, symmetric=True) if is_crop else np.eye(first.vector_dims, dimensions)
-            )
-            features = self._lip_features(examples, first, {"projection": projection})
-            segmentation = flat_start(transcripts, phones, list(map(movement, features)), self.recipe.hmm)
-            segmentation = self._annealed(segmentation, features, len(TEMPERATURES), "Aligning the lips")
-            features = self._lip_features(
-                examples, self.recipe, self.lip_trainer(examples, segmentation).learn_front_end()
-            )
-            segmentation = self._annealed(segmentation, features, ROUNDS_ON_NEW_FEATURES, "Aligning the lips again")
-        # Phones of one viseme last alike too, so that words which look the same get exactly the same score.
-        return with_transitions(segmentation, self._tying(segmentation.topology))
+            assert noises is not None
+            every_clip = cache(partial(aligned_sound, self.segmentation, self.examples, noises, recipe, seed))
 
-    def lip_trainer(self, examples: Sequence[Example], segmentation: Segmentation) -> LipTrainer:
-        mouths = [example.mouths for example in examples if example.mouths is not None]
-        return LipTrainer(mouths, segmentation, self.recipe, self.seed, self._tying(segmentation.topology))
+            def align(clips: Sequence[int] | None) -> tuple[Aligned, Arrays]:
+                return every_clip() if clips is None else every_clip().of_clips(clips), {}
 
-    def _tying(self, topology: Topology) -> Ints | None:
-        return viseme_tying(topology, self.visemes) if self.recipe.hmm.units == "visemes" else None
+            if recipe.sound_network.passes:
+                learner = Listener(self._recordings, labels, topology, noises, recipe, seed)
+        mixtures = MixtureTeacher(align, recipe.hmm)
+        return NetworkTeacher(learner, mixtures) if learner else mixtures
 
-    def _lip_features(self, examples: Sequence[Example], recipe: Recipe, arrays: Arrays) -> list[Features]:
-        return [lip_features(e.mouths, self.frame_count(e), recipe, arrays) for e in examples if e.mouths is not None]
+    def _taught(self, blank: Model, lessons: Mapping[Modality, Callable[[Report], Learnt]], step: str) -> Model:
+        """The tracks learn side by side."""
+        called_off = threading.Event()
 
-    def _annealed(self, segmentation: Segmentation, features: list[Features], rounds: int, step: str) -> Segmentation:
-        seeds = np.random.default_rng(self.seed).integers(2**32, size=len(TEMPERATURES)).tolist()
-        for heat in counted(list(map(Heat, TEMPERATURES, seeds))[-rounds:], step, rounds, self.progress):
-            segmentation = refined(segmentation, features, self.recipe.hmm, heat)
-        for count in VITERBI_ROUNDS:
-            if segmentation.topology.spelled is None:
-                segmentation = resized(segmentation, self.recipe.hmm)
-            for _ in range(count):
-                segmentation = refined(segmentation, features, self.recipe.hmm)
-        return segmentation
+        def teach(name: Modality) -> Learnt:
+            def report(share: float) -> None:
+                if called_off.is_set():
+                    raise CancelledError
+                self.aligner.progress(f"{step} {CHOICE_NOUNS[name]}", share, 1)
+
+            report(0)
+            learnt = lessons[name](report)
+            report(1)
+            return learnt
+
+        with ThreadPoolExecutor(len(lessons)) as pool:
+            try:
+                learnt = dict(zip(lessons, pool.map(teach, lessons), strict=True))
+            finally:
+                called_off.set()
+        arrays = learnt["visual"].lip_arrays if "visual" in learnt else {}
+        return replace(blank, scorers={name: each.scorers for name, each in learnt.items()}, lip_arrays=arrays)

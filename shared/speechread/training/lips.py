@@ -14,9 +14,9 @@ from speechread.features.methods.scatter import Scatter
 from speechread.hmm.topology import PAUSE, Topology
 from speechread.model.recipe import Recipe
 from speechread.parallel import map_in_threads
-from speechread.training.augmentation import jittered
 from speechread.training.scorers import Aligned
 from speechread.training.segmentation import Segmentation, realigned
+from speechread.training.varied_mouths import varied_mouths
 
 # Sums are gathered in a fixed number of parts, so that their rounding does not depend on the number of cores.
 SCATTER_PARTS = 8
@@ -29,12 +29,6 @@ def lip_features(mouths: Mouths, frames: int, recipe: Recipe, arrays: Arrays) ->
     return LipFrontEnd(recipe, arrays).feed(mouths, last=True).fitted(frames)
 
 
-def movement(features: Features) -> Floats:
-    slopes = np.split(features.values, 3, axis=1)[1]
-    speeds: Floats = np.linalg.norm(slopes, axis=1) * features.present
-    return speeds
-
-
 @dataclass(frozen=True)
 class LipTrainer:
     """Works on every clip and its jittered copies, which are made again when needed. It is a front end's LipData."""
@@ -44,6 +38,9 @@ class LipTrainer:
     recipe: Recipe
     seed: int
     tying: Ints | None = None
+
+    def of_clips(self, clips: Sequence[int]) -> "LipTrainer":
+        return replace(self, mouths=[self.mouths[n] for n in clips], segmentation=self.segmentation.of_clips(clips))
 
     def learn_front_end(self) -> Arrays:
         lips = self.recipe.lips
@@ -59,19 +56,30 @@ class LipTrainer:
             raise SpeechreadError("invalid_recipe", message, "recipe")
         return arrays
 
-    def aligned(self, arrays: Arrays) -> Aligned:
-        """The features of every copy, after the lips have realigned the clips for themselves."""
-        segmentation, clips, copies = self.segmentation, len(self.mouths), 1 + self.recipe.lips.jittered_copies
+    def as_aligned(self, arrays: Arrays) -> Aligned:
+        """The features of every copy."""
 
         def features(number: int) -> Features:
             return lip_features(self._copy(number), len(self._states(number)), self.recipe, arrays)
 
-        every_copy = replace(segmentation, alignments=list(segmentation.alignments) * copies)
-        centred = every_copy.centred(map_in_threads(features, self._numbers))
-        aligned = Aligned(segmentation, centred, every_copy.labels, self.tying)
+        every_copy = replace(
+            self.segmentation, alignments=list(self.segmentation.alignments) * (1 + self.recipe.lips.jittered_copies)
+        )
+        return Aligned(
+            self.segmentation,
+            every_copy.centred(map_in_threads(features, self._numbers)),
+            every_copy.labels,
+            self.tying,
+        )
+
+    def aligned(self, arrays: Arrays) -> Aligned:
+        """The same, after the lips have realigned the clips for themselves."""
+        segmentation, aligned = self.segmentation, self.as_aligned(arrays)
         for _ in range(REALIGNMENTS):
-            segmentation = realigned(segmentation, centred[:clips], aligned.mixtures(self.recipe.hmm))
-            aligned = replace(aligned, labels=segmentation.labels * copies)
+            segmentation = realigned(
+                segmentation, aligned.features[: len(self.mouths)], aligned.mixtures(self.recipe.hmm)
+            )
+            aligned = replace(aligned, labels=segmentation.labels * (1 + self.recipe.lips.jittered_copies))
         return aligned
 
     @property
@@ -121,4 +129,4 @@ class LipTrainer:
         mouths = self.mouths[number % len(self.mouths)]
         if number < len(self.mouths):
             return mouths
-        return jittered(mouths, np.random.default_rng([self.seed, 1, number]))
+        return varied_mouths(mouths, np.random.default_rng([self.seed, 1, number]))

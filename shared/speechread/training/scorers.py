@@ -13,7 +13,6 @@ from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.graph import build_graph
 from speechread.hmm.topology import PAUSE
 from speechread.language.grammar import compile_grammar, word_loop
-from speechread.model.model import Scorers
 from speechread.model.recipe import HmmRecipe
 from speechread.training.mixtures import estimate_mixtures
 from speechread.training.reestimation import Reestimator
@@ -38,9 +37,15 @@ class Aligned:
         labels = [tying[states] for states in self.labels]
         return estimate_mixtures(features or self.features, labels, len(tying), recipe).take(tying)
 
-    def scorers(self, recipe: HmmRecipe) -> Scorers:
+    def of_clips(self, clips: Sequence[int]) -> "Aligned":
+        firsts = range(0, len(self.features), len(self.segmentation.sentences))
+        numbers = [first + clip for first in firsts for clip in clips]
+        features, labels = [self.features[n] for n in numbers], [self.labels[n] for n in numbers]
+        return Aligned(self.segmentation.of_clips(clips), features, labels, self.tying)
+
+    def spotter(self, recipe: HmmRecipe) -> Mixtures:
         small = msgspec.structs.replace(recipe, mixtures=min(recipe.mixtures, SPOTTER_MIXTURES))
-        return Scorers(self.mixtures(small, [dynamics_only(clip) for clip in self.features]), self.final(recipe))
+        return self.mixtures(small, [dynamics_only(clip, clip.values.shape[1] // 3) for clip in self.features])
 
     def final(self, recipe: HmmRecipe) -> Mixtures:
         mixtures, topology = self.mixtures(recipe), self.segmentation.topology

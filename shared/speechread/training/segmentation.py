@@ -24,6 +24,8 @@ ACTIVITY_SMOOTHING_FRAMES = 9
 CHARACTERS_IN_ANY_WORD = 3
 # Log score a frame. Without it, a sentence's last word learns the silence after it and never lets go.
 PAUSE_BOOST = 2.0
+# Lips prepare for a sentence and settle after it. That movement tells words apart, so they keep it.
+LIP_MARGIN_FRAMES, LIP_PAUSE_BOOST = 20, -1.0
 
 
 class Heat(NamedTuple):
@@ -43,9 +45,15 @@ class Segmentation:
     sentences: Sequence[Sequence[int]]
     """Each clip's entries in the topology."""
     alignments: Sequence[Alignment]
+    pause_boost: float = PAUSE_BOOST
 
     def words(self, clip: int) -> list[str]:
         return [self.topology.words[entry] for entry in self.sentences[clip]]
+
+    def of_clips(self, clips: Sequence[int]) -> "Segmentation":
+        return replace(
+            self, sentences=[self.sentences[n] for n in clips], alignments=[self.alignments[n] for n in clips]
+        )
 
     @property
     def labels(self) -> list[Ints]:
@@ -66,7 +74,11 @@ def active_span(activity: Floats, least_frames: int) -> tuple[int, int]:
 
 
 def flat_start(
-    transcripts: Sequence[Sequence[str]], phones: Topology | None, activities: Sequence[Floats], recipe: HmmRecipe
+    transcripts: Sequence[Sequence[str]],
+    phones: Topology | None,
+    activities: Sequence[Floats],
+    recipe: HmmRecipe,
+    by_lips: bool = False,
 ) -> Segmentation:
     """Shares each clip's active span among its words. In any script, a longer spelling tends to take longer.
 
@@ -78,10 +90,15 @@ def flat_start(
     alignments = []
     for transcript, activity in zip(transcripts, activities, strict=True):
         start, end = active_span(activity, FEWEST_STATES * len(transcript))
+        if by_lips:
+            start, end = (
+                max(start - LIP_MARGIN_FRAMES, min(start, 2)),
+                min(end + LIP_MARGIN_FRAMES, max(end, len(activity) - 2)),
+            )
         shares = np.cumsum([0] + [len(word) + CHARACTERS_IN_ANY_WORD for word in transcript])
         edges = start + (end - start) * shares // shares[-1]
         alignments.append(Alignment(0.0, np.zeros(len(activity), np.int64), np.column_stack([edges[:-1], edges[1:]])))
-    return resized(Segmentation(topology, sentences, alignments), recipe)
+    return resized(Segmentation(topology, sentences, alignments, LIP_PAUSE_BOOST if by_lips else PAUSE_BOOST), recipe)
 
 
 def resized(segmentation: Segmentation, recipe: HmmRecipe) -> Segmentation:
@@ -99,7 +116,7 @@ def resized(segmentation: Segmentation, recipe: HmmRecipe) -> Segmentation:
         for chain, (start, end) in zip(map(topology.states_of, sentence), old.spans, strict=True):
             states[start:end] = chain[np.arange(end - start) * len(chain) // max(end - start, 1)]
         alignments.append(Alignment(0.0, states, old.spans))
-    return with_transitions(Segmentation(topology, sentences, alignments))
+    return with_transitions(replace(segmentation, topology=topology, alignments=alignments))
 
 
 def refined(
@@ -120,7 +137,7 @@ def realigned(
     def realign(index: int) -> tuple[Sequence[int], Alignment]:
         words = segmentation.words(index)
         scores = scorer.log_scores(centred[index], states_of_words(topology, words))
-        scores[:, PAUSE] += PAUSE_BOOST
+        scores[:, PAUSE] += segmentation.pause_boost
         sentence = segmentation.sentences[index] if heat else pronounced(topology, words, scores)
         if heat:
             scores /= heat.temperature
@@ -128,7 +145,7 @@ def realigned(
         return (sentence, alignment) if alignment else (segmentation.sentences[index], segmentation.alignments[index])
 
     sentences, alignments = zip(*map_in_threads(realign, range(len(centred))), strict=True)
-    return with_transitions(Segmentation(topology, sentences, alignments))
+    return with_transitions(replace(segmentation, sentences=sentences, alignments=alignments))
 
 
 def states_of_words(topology: Topology, words: Sequence[str]) -> Ints:

@@ -6,18 +6,18 @@ import numpy as np
 
 from speechread.arrays import Floats, Ints
 from speechread.blocks import Features
-from speechread.features.dynamics import without_mean
-from speechread.features.mfcc import HOP_SAMPLES, SoundFrontEnd
+from speechread.features.dynamics import leading, without_mean
+from speechread.features.mfcc import SoundFrontEnd
 from speechread.hmm.topology import PAUSE
 from speechread.model.recipe import Recipe
 from speechread.parallel import map_in_threads
-from speechread.training.augmentation import noisy
 from speechread.training.examples import Example
+from speechread.training.noises import Noises
 from speechread.training.scorers import Aligned
 from speechread.training.segmentation import Segmentation
+from speechread.training.varied_sound import varied_sound
 
-# Noisy copies get this much noise alone at each end, so that tightly trimmed clips still teach what a pause is.
-PADDING_FRAMES = 20
+LOWEST_SNR_DB = -10.0
 
 
 def loudness(features: Features) -> Floats:
@@ -27,7 +27,7 @@ def loudness(features: Features) -> Floats:
 
 
 def aligned_sound(
-    segmentation: Segmentation, examples: Sequence[Example], noises: Sequence[Floats], recipe: Recipe, seed: int
+    segmentation: Segmentation, examples: Sequence[Example], noises: Noises, recipe: Recipe, seed: int
 ) -> Aligned:
     """Noisy copies borrow the alignment of the clean clip, which is better than any of their own."""
     features = [example.sound for example in examples if example.sound is not None]
@@ -37,9 +37,10 @@ def aligned_sound(
 
     def noisy_copy(number: int) -> tuple[Features, Ints]:
         index, random = number % len(recordings), np.random.default_rng([seed, 0, number])
-        states = np.pad(labels[index], PADDING_FRAMES, constant_values=PAUSE)
-        samples = noisy(np.pad(recordings[index], PADDING_FRAMES * HOP_SAMPLES), recordings, noises, random)
-        copy = without_mean(SoundFrontEnd().feed(samples, last=True), states != PAUSE)
+        samples, states = varied_sound(recordings[index], labels[index], noises, LOWEST_SNR_DB, random, pace=0)
+        copy = without_mean(
+            leading(SoundFrontEnd(recipe.sound).feed(samples, last=True), recipe.mixture_dims("audio")), states != PAUSE
+        )
         return Features(copy.values + np.float32(random.random()) * biases[index], copy.present), states
 
     copies = map_in_threads(noisy_copy, range(recipe.sound.noisy_copies * len(recordings)))

@@ -56,7 +56,7 @@ def test_a_separate_sound_file_and_times(tmp_path):
     [
         ("file,words\na.mp4,go", "no header row"),
         ("path,text\n", "lists no clips"),
-        ("path,text\na.mp4,go\nb.mp4,", 'row 3: the text for "b.mp4" has no words'),
+        ("path,text\na.mp4,go\nb.mp4,", 'row 3: .*b.mp4" has no transcript'),
         ("path,text\n,go", "row 2: the path is empty"),
         ("path,text,speaker\na.mp4,go, now,ann", "row 2: it has more cells"),
         ('path,text\na.mp4,"go\nb.mp4,stop\n', "row 2: a quote is left open"),

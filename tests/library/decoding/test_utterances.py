@@ -16,6 +16,7 @@ from speechread.features.mfcc import SoundFrontEnd
 from speechread.formats import formatted
 from speechread.media.noise import mix
 from speechread.media.sound import load_sound
+from speechread.model.recipe import load_recipe
 from tests.support.media import STREAM_FORMATS, cut, ffmpeg, remuxed, wav
 
 
@@ -107,7 +108,9 @@ def test_bytes_with_no_container_are_refused_early(recognizer):
 
 
 def test_a_quiet_hour_takes_no_more_memory_than_a_quiet_minute(recognizer):
-    room = SoundFrontEnd().feed(np.random.default_rng(0).normal(0, 1e-3, 16000 * 20).astype(np.float32), last=True)
+    room = SoundFrontEnd(load_recipe("lda").sound).feed(
+        np.random.default_rng(0).normal(0, 1e-3, 16000 * 20).astype(np.float32), last=True
+    )
     frames = {"audio": room, "visual": Features.absent(len(room), 3 * recognizer.model.recipe.lips.dimensions)}
     decoder = Decoder(recognizer.model, partials=True)
     tracemalloc.start()

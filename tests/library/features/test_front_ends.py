@@ -28,7 +28,7 @@ def test_mfccs_agree_with_kaldi():
     oracle.input_finished()
     expected = np.array([oracle.get_frame(frame) for frame in range(oracle.num_frames_ready)])
 
-    features = SoundFrontEnd().feed(SAMPLES, last=True)
+    features = SoundFrontEnd(load_recipe("lda").sound).feed(SAMPLES, last=True)
 
     assert features.values.shape == (75, 39)
     # The first and last windows reach past the ends, which Kaldi fills differently.
@@ -43,8 +43,8 @@ def test_slopes_of_a_parabola():
 
 @given(points=cut_points, length=st.sampled_from([0, 100, 170, 700, 12_000]))
 def test_any_cutting_of_the_sound_gives_the_same_features(points, length):
-    whole = SoundFrontEnd().feed(SAMPLES[:length], last=True)
-    pieces = Features.join(list(run_stage(SoundFrontEnd(), cut(SAMPLES[:length], points))))
+    whole = SoundFrontEnd(load_recipe("lda").sound).feed(SAMPLES[:length], last=True)
+    pieces = Features.join(list(run_stage(SoundFrontEnd(load_recipe("lda").sound), cut(SAMPLES[:length], points))))
     assert len(whole) == length // 160
     np.testing.assert_allclose(pieces.values, whole.values, rtol=0, atol=1e-12)
 
@@ -90,11 +90,16 @@ def test_lip_features_ignore_brightness_and_contrast():
 
 def test_level_goes_with_the_mean():
     speech = np.arange(75) > 20
-    loud, quiet = (without_mean(SoundFrontEnd().feed(gain * SAMPLES, last=True), speech) for gain in (1, 0.02))
+    loud, quiet = (
+        without_mean(SoundFrontEnd(load_recipe("lda").sound).feed(gain * SAMPLES, last=True), speech)
+        for gain in (1, 0.02)
+    )
     np.testing.assert_allclose(quiet.values, loud.values, atol=1e-3)
 
 
 def test_digital_silence_is_absent():
-    features = SoundFrontEnd().feed(np.concatenate([np.zeros(8000, np.float32), SAMPLES]), last=True)
+    features = SoundFrontEnd(load_recipe("lda").sound).feed(
+        np.concatenate([np.zeros(8000, np.float32), SAMPLES]), last=True
+    )
     assert not features.present[:50].any() and features.present[55:].all()
     assert np.isfinite(features.values).all()

@@ -21,6 +21,7 @@ from speechread.features.mfcc import SoundFrontEnd
 from speechread.language.lexicon import parse_lexicon, pronunciations
 from speechread.media.sound import load_sound
 from speechread.model.bundle import encode_model
+from speechread.model.recipe import load_recipe
 from speechread.synthetic import speech
 from speechread.synthetic.corpus import GRAMMAR, write_clip
 from speechread_server.cli.main import app
@@ -118,7 +119,7 @@ def test_the_align_command_writes_json_and_a_textgrid(tmp_path, model_path, clip
 
 
 def test_phones_are_recognised_and_counted(visemic, clip):
-    model, sound = visemic.model, SoundFrontEnd().feed(load_sound(clip.path), last=True)
+    model, sound = visemic.model, SoundFrontEnd(load_recipe("lda").sound).feed(load_sound(clip.path), last=True)
     labels = {phone: phone for phone in model.topology.units}
     forced = force(model, {"audio": sound, "visual": Features.absent(0, 72)}, clip.text.split())
 

@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from speechread_server.gateway.dispatch import Dispatch
-from speechread_server.queue.messages import ROLES, Role
+from speechread_server.queue.messages import RECOGNITION_ROLES, Role
 from speechread_server.queue.transport import StageHealth
 from speechread_server.queue.worker import SECONDS_BUCKETS
 
@@ -48,7 +48,7 @@ async def alive() -> Alive:
 @router.get("/readyz")
 def ready(dispatcher: Dispatch) -> Ready:
     """Answers 503, naming the stages that have no worker, unless a clip can be transcribed now."""
-    return Ready("ready", dispatcher.require_workers(ROLES))
+    return Ready("ready", dispatcher.require_workers(RECOGNITION_ROLES))
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

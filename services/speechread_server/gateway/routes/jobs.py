@@ -1,6 +1,5 @@
 """Uploading a clip without waiting."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,30 +37,20 @@ async def create_job(upload: UploadForm, dispatcher: Dispatch) -> Response:
 @router.get("/{id}", response_model=JobState)
 def read_job(id: str, dispatcher: Dispatch) -> Response:
     """The job's state, and its result once it is done."""
-    return json_response(_state(dispatcher, _status(dispatcher, id)))
+    return json_response(_state(dispatcher, dispatcher.status(id, "recognise")))
 
 
 @router.delete("/{id}", response_model=JobState)
 def delete_job(id: str, dispatcher: Dispatch) -> Response:
     """Stops the job if it is running, and deletes it with its media and result."""
-    dispatcher.transport.forget(_status(dispatcher, id).job)
+    dispatcher.transport.forget(dispatcher.status(id, "recognise").job)
     return json_response(JobState(id, "cancelled"))
-
-
-def _status(dispatcher: Dispatcher, job_id: str) -> JobStatus:
-    status = dispatcher.transport.status(job_id) if re.fullmatch("[0-9a-f]{32}", job_id) else None
-    if status is None or status.job.kind != "detached":
-        raise SpeechreadError("not_found", "There is no such job. It may have expired or been deleted.", "id")
-    return status
 
 
 def _state(dispatcher: Dispatcher, status: JobStatus) -> JobState:
     job = status.job
     if not status.ended:
-        done, total = status.progress.get("seconds_done", 0), status.progress.get("seconds_total", 0)
-        return JobState(
-            job.id, "running" if status.progress else "queued", round(min(done / total, 0.99), 3) if total else 0
-        )
+        return JobState(job.id, "running" if status.progress else "queued", status.share_done)
     try:
         if status.failure:
             raise status.failure.error()

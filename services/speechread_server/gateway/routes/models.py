@@ -1,18 +1,16 @@
-"""Listing, adding and removing models."""
+"""Listing and managing models. All but listing needs the admin key."""
 
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from fastapi import APIRouter, Response, UploadFile
 
 from speechread.errors import SpeechreadError
 from speechread.limits import MAX_MODEL_BYTES
-from speechread.model.bundle import decode_model, save_model
-from speechread.model.store import BUNDLED
+from speechread.model.model import CrossValidation
 from speechread.transcript import Modality
-from speechread_server.gateway.dispatch import Dispatch, Dispatcher
+from speechread_server.gateway.dispatch import Dispatch
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
@@ -27,6 +25,9 @@ class ModelInfo:
     modalities: list[Modality]
     mouth_only: bool
     words: list[str]
+    default: bool
+    can_roll_back: bool
+    cross_validation: CrossValidation | None
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class ModelList:
 def list_models(dispatcher: Dispatch) -> ModelList:
     """Every model that loads."""
     models = []
-    for name in sorted(dispatcher.models.paths()):
+    for name in dispatcher.models.names():
         with suppress(SpeechreadError):
             models.append(read_model(name, dispatcher))
     return ModelList("list", models)
@@ -47,43 +48,54 @@ def list_models(dispatcher: Dispatch) -> ModelList:
 
 @router.get("/{name}")
 def read_model(name: str, dispatcher: Dispatch) -> ModelInfo:
-    model, path = dispatcher.models.get(name), dispatcher.models.path(name)
+    model = dispatcher.models.get(name)
+    path = dispatcher.models.paths().get(model.name)
     return ModelInfo(
         model.name,
         "model",
-        int(path.stat().st_mtime),
-        "speechread" if path.parent == BUNDLED else "user",
+        int(path.stat().st_mtime) if path else 0,
+        "speechread" if dispatcher.models.is_ours(model.name) else "user",
         model.version,
         model.modalities("av"),
         model.mouth_only,
         list(model.topology.word_numbers),
+        model.name == dispatcher.default_model,
+        dispatcher.models.previous(model.name) is not None,
+        model.provenance.cross_validation,
     )
 
 
 @router.put("/{name}")
 def put_model(name: str, file: UploadFile, dispatcher: Dispatch) -> ModelInfo:
-    """Stores a file made by `speechread train`, replacing any of that name. Needs the admin key."""
-    path = dispatcher.models.path_for(name)
+    """Stores a file made by `speechread train`. It replaces any of that name, which is kept for rolling back."""
     if (file.size or 0) > MAX_MODEL_BYTES:
         raise SpeechreadError("too_large", f"A model may have at most {MAX_MODEL_BYTES // 2**20} MB.", "file")
-    model = decode_model(file.file.read(), name)
-    model.language()
-    save_model(model, path)
+    dispatcher.models.install(name, file.file.read())
+    return read_model(name, dispatcher)
+
+
+@router.get("/{name}/file", response_class=Response, responses={200: {"content": {"application/octet-stream": {}}}})
+def export_model(name: str, dispatcher: Dispatch) -> Response:
+    """The file that `PUT` takes."""
+    return Response(dispatcher.models.path(name).read_bytes(), media_type="application/octet-stream")
+
+
+@router.post("/{name}/rollback")
+def roll_back(name: str, dispatcher: Dispatch) -> ModelInfo:
+    """Returns to the version before this one. Doing it again undoes that."""
+    dispatcher.models.roll_back(name)
+    return read_model(name, dispatcher)
+
+
+@router.post("/{name}/default")
+def choose_default(name: str, dispatcher: Dispatch) -> ModelInfo:
+    """Makes this the model for requests that name none."""
+    dispatcher.models.choose_default(name)
     return read_model(name, dispatcher)
 
 
 @router.delete("/{name}", status_code=204)
 def delete_model(name: str, dispatcher: Dispatch) -> Response:
-    """Needs the admin key."""
-    try:
-        _own_path(dispatcher, name).unlink(missing_ok=True)
-    except OSError as error:
-        raise SpeechreadError("forbidden", f"The model cannot be deleted: {error.strerror}.", "name") from None
+    """Deletes every version. A lesson of this name stays."""
+    dispatcher.models.delete(name)
     return Response(status_code=204)
-
-
-def _own_path(dispatcher: Dispatcher, name: str) -> Path:
-    path = dispatcher.models.path(name)
-    if path.parent == BUNDLED:
-        raise SpeechreadError("forbidden", f'"{name}" comes with speechread and cannot be deleted.', "name")
-    return path

@@ -9,7 +9,7 @@ import msgspec
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
-from speechread.decoding.events import FLUSH, Evidence, Guess, Mark
+from speechread.decoding.events import FLUSH, Evidence, Guess, Mark, Seen
 from speechread.errors import SpeechreadError
 from speechread.fusion.assembly import require_a_track, track_warnings
 from speechread.fusion.integration import fuse
@@ -39,6 +39,8 @@ class Start(msgspec.Struct, tag="start"):
     grammar: str | None = None
     audio_weight: float | None = None
     push_to_talk: bool = False
+    added_noise_db: Annotated[float, msgspec.Meta(ge=-100, le=20)] | None = None
+    outlines: bool = False
     api_key: str | None = None
 
 
@@ -98,7 +100,9 @@ class _Session:
             code = "idle_timeout" if start is None else "invalid_request"
             raise SpeechreadError(code, 'A session must begin with the message {"type": "start"}.')  # type: ignore[arg-type]
         require_key(self._dispatcher.settings, start.api_key or bearer_key(self._socket.headers))
-        options = Options(start.modality, start.grammar, start.audio_weight, start.push_to_talk)
+        options = Options(
+            start.modality, start.grammar, start.audio_weight, start.push_to_talk, start.added_noise_db, start.outlines
+        )
         job = await run_sync(self._dispatcher.submit, "live", start.model, options, STREAM_NAME)
         async with self._dispatcher.attending(job):
             try:
@@ -165,7 +169,7 @@ class _Session:
         if isinstance(command, Start):
             raise SpeechreadError("invalid_request", "This session has already started.")
         if isinstance(command, ChangeGrammar):
-            self._dispatcher.models.get(job.model).language(command.grammar)
+            job.model_from(self._dispatcher.models).language(command.grammar)
             return Mark("grammar", command.time, command.grammar)
         return Mark("utterance_start" if isinstance(command, UtteranceStart) else "utterance_end", command.time)
 
@@ -173,6 +177,8 @@ class _Session:
         async for event in self._dispatcher.events(job):
             if isinstance(event, Guess):
                 await self.send(type="partial", text=event.text)
+            elif isinstance(event, Seen):
+                await self.send(type="outline", outline=event.outline)
             elif isinstance(event, Evidence):
                 await self.send(type="final", utterance=fuse(event, job.options.audio_weight))
             else:

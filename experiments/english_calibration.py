@@ -1,0 +1,40 @@
+"""Learns the calibration of `english`. Run as: python -m experiments.english_calibration MANIFEST GRAMMAR."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from speechread.corpus.manifest import read_manifest
+from speechread.face.viewers import MouthSource
+from speechread.model.recipe import load_recipe
+from speechread.parallel import one_native_thread
+from speechread.pretrained.english import english
+from speechread.progress import no_progress
+from speechread.training.aligning import Aligner
+from speechread.training.calibrating import calibrate
+from speechread.training.examples import ReadingSettings, read_examples
+from speechread.training.noises import Noises
+from speechread.training.trials import trials_of
+
+CLIPS = 80
+
+
+def main(manifest: Path, grammar: Path) -> None:
+    one_native_thread()
+    recipe, model = load_recipe("lda"), english()
+    examples = read_examples(
+        read_manifest(manifest)[:CLIPS], ReadingSettings("audio", MouthSource(recipe), None), no_progress
+    )[0]
+    # The trials need to know where the speech lies.
+    labels = Aligner(recipe, ["audio"]).segment(examples).labels
+    noises = Noises([each.samples for each in examples if each.samples is not None], (), np.random.default_rng(0))
+    learnt = calibrate(
+        trials_of(replace(model, grammar=grammar.read_text()), list(zip(examples, labels, strict=True)), noises)
+    )
+    print("trust", learnt.trust["audio"], {check: rows["audio"] for check, rows in learnt.checks.items()}, learnt.words)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

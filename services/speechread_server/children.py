@@ -1,0 +1,65 @@
+"""Workers in child processes of a server that has no Redis. Run as a module, this is one of them."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import cast
+
+import msgspec
+
+from speechread.model.store import ModelStore
+from speechread_server.logs import set_up_logging
+from speechread_server.queue.bridge import Bridge, BridgedTransport
+from speechread_server.queue.local import LocalTransport
+from speechread_server.queue.messages import Role
+from speechread_server.queue.transport import Transport
+from speechread_server.queue.worker import start_worker
+
+RESTART_SECONDS = 0.5
+
+
+class Child:
+    """Is started again if it dies, and ends when its parent does."""
+
+    def __init__(self, role: Role, transport: LocalTransport, models: str) -> None:
+        self._stopping = threading.Event()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._keeper = threading.Thread(target=self._keep, args=(role, transport, models), daemon=True)
+        self._keeper.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        while self._keeper.is_alive():
+            if self._process:
+                self._process.kill()
+            self._keeper.join(0.1)
+
+    def _keep(self, role: Role, transport: LocalTransport, models: str) -> None:
+        while not self._stopping.is_set():
+            bridge = Bridge(transport)
+            with subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, bufsize=0
+            ) as self._process:
+                assert self._process.stdin is not None
+                self._process.stdin.write(msgspec.json.encode((role, bridge.address, bridge.key, models)) + b"\n")
+                self._process.wait()
+            bridge.close()
+            self._stopping.wait(RESTART_SECONDS)
+
+
+def _work() -> None:
+    # A terminal or a service manager signals the whole group, but the parent still has uploads to finish.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    role, address, key, models = msgspec.json.decode(sys.stdin.readline(), type=tuple[Role, str, bytes, str])
+    set_up_logging()
+    start_worker(role, cast(Transport, BridgedTransport(address, key)), ModelStore(Path(models)))
+    sys.stdin.read()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _work()

@@ -1,0 +1,151 @@
+// Teach, step 2: guided recording, and reviewing the takes.
+
+import { form, request } from "./api.js";
+import { newRecorder, openCamera } from "./camera.js";
+import { $, button, counted, download, element, guarded, pause, play } from "./dom.js";
+
+// A moment of rest at each end teaches the model what a pause looks like.
+const REST_SECONDS = 0.4;
+const LONGEST_PHRASE_SECONDS = 20;
+const LONGEST_TALK_SECONDS = 110;
+let lesson, stopRecording, lastTake, chosenLine;
+let justTalk = false;
+let busy = false;
+
+export async function showRecording(shown) {
+  lesson = shown;
+  lastTake = chosenLine = null;
+  justTalk = false;
+  say("");
+  render();
+  await camera();
+}
+
+export function abandonRecording() {
+  stopRecording?.(false);
+  $("review-video").pause();
+}
+
+const camera = () => openCamera($("record-video"), lesson.voice ? ["audio", "visual"] : ["visual"]);
+const say = (text) => ($("record-status").textContent = text);
+const shownAs = (text) => lesson.script.find((line) => line.text === text)?.shown ?? (text || "Free talk");
+
+// Round by round, so that a phrase's takes differ as they will in use.
+function nextLine() {
+  const fewest = [...lesson.script].sort((a, b) => a.recorded - a.wanted - (b.recorded - b.wanted))[0];
+  return chosenLine ?? fewest;
+}
+
+function render() {
+  const wanted = lesson.script.reduce((sum, line) => sum + line.wanted, 0);
+  const done = lesson.script.reduce((sum, line) => sum + Math.min(line.recorded, line.wanted), 0);
+  const talks = lesson.takes.filter((take) => !take.text).length;
+  const complete = done === wanted || (justTalk && talks > 0);
+  $("record-hint").textContent = justTalk
+    ? "Press Record and say your phrases in English, in any order, each several times, with a pause after each."
+    : complete
+      ? "That is enough: press Train. More takes make it better still."
+      : `Press Record, ${lesson.voice ? "say" : "mouth"} the phrase, then press Stop.`;
+  $("record-prompt").textContent = justTalk ? lesson.script.slice(0, 30).map((line) => line.shown).join(" · ") : nextLine().shown;
+  $("record-count").textContent = `${done} of ${counted(wanted, "take")}${talks ? `, and ${counted(talks, "recording")} of free talk` : ""}`;
+  Object.assign($("record-progress"), { max: wanted, value: done });
+  $("record-train").hidden = !talks && lesson.script.some((line) => !line.recorded);
+  $("record-train").classList.toggle("primary", complete);
+  $("record").classList.toggle("primary", !complete);
+  $("record-retake").hidden = !lastTake;
+  $("record-keep").hidden = !lastTake?.problems.length;
+  $("record-talk").hidden = !lesson.voice;
+  $("record-talk").textContent = justTalk ? "Follow the script instead" : "Just talk instead";
+  $("takes").replaceChildren(...lesson.takes.toReversed().map(takeRow));
+}
+
+function takeRow(take) {
+  const name = `${shownAs(take.text)}, ${new Date(1000 * take.created).toLocaleString()}`;
+  const watch = async () => {
+    $("review-video").hidden = false;
+    play($("review-video"), await request("GET", ["lessons", lesson.name, "takes", take.id]));
+    $("review-video").scrollIntoView({ block: "nearest" });
+  };
+  const remove = async () => {
+    await deleteTake(take);
+    $("review-video").hidden = true;
+    $("review").firstElementChild.focus();
+  };
+  return element(
+    "li",
+    { className: "row" },
+    element("span", { className: "grow" }, name, element("span", { className: "danger" }, ` ${take.problems.join(" ")}`)),
+    button("Watch", watch, { ariaLabel: `Watch ${name}` }),
+    button("Delete", remove, { ariaLabel: `Delete ${name}` }),
+  );
+}
+
+async function refresh() {
+  lesson = await request("GET", ["lessons", lesson.name]);
+  render();
+}
+
+async function deleteTake(take) {
+  await request("DELETE", ["lessons", lesson.name, "takes", take.id]);
+  if (take.id === lastTake?.id) lastTake = null;
+  await refresh();
+}
+
+async function capture() {
+  const recorder = newRecorder(await camera());
+  await pause(REST_SECONDS);
+  $("record").textContent = "Stop";
+  $("record").classList.add("recording");
+  say("Recording. Go ahead.");
+  const limit = pause(justTalk ? LONGEST_TALK_SECONDS : LONGEST_PHRASE_SECONDS).then(() => true);
+  const keep = await Promise.race([new Promise((stop) => (stopRecording = stop)), limit]);
+  stopRecording = null;
+  await pause(REST_SECONDS);
+  const recording = await recorder.stop();
+  return keep && recording;
+}
+
+async function record() {
+  if (busy) return stopRecording?.(true);
+  busy = true;
+  const [{ name }, line] = [lesson, nextLine()];
+  try {
+    say("Get ready…");
+    // Recording again after a faulty take is the retake.
+    if (lastTake?.problems.length) await deleteTake(lastTake);
+    const recording = await capture();
+    if (!recording) return;
+    say("Checking…");
+    lastTake = await request("POST", ["lessons", name, "takes"], form(recording, { text: justTalk ? "" : line.text }));
+    chosenLine = lastTake.problems.length ? line : null;
+    say(lastTake.problems.length ? `${lastTake.problems.join(" ")} Press Record to try again.` : "Good take.");
+    await refresh();
+  } catch (error) {
+    say("That take was not saved.");
+    throw error;
+  } finally {
+    busy = false;
+    $("record").textContent = "Record";
+    $("record").classList.remove("recording");
+  }
+}
+
+$("record").onclick = guarded(record);
+$("record-retake").onclick = guarded(async () => {
+  chosenLine = lesson.script.find((line) => line.text === lastTake.text);
+  await deleteTake(lastTake);
+  say("Deleted. Press Record when you are ready.");
+  $("record").focus();
+});
+$("record-keep").onclick = () => {
+  lastTake = chosenLine = null;
+  say("Kept.");
+  render();
+  $("record").focus();
+};
+$("record-talk").onclick = () => {
+  if (busy) return;
+  justTalk = !justTalk;
+  render();
+};
+$("lesson-export").onclick = guarded(async () => download(await request("GET", ["lessons", lesson.name, "archive"]), `${lesson.name}.zip`));

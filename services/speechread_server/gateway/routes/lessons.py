@@ -1,0 +1,173 @@
+"""Lessons and their takes. Takes show people's faces, so even reading them needs the admin key."""
+
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated
+
+import anyio
+import msgspec
+from anyio.to_thread import run_sync
+from fastapi import APIRouter, Depends, File, Form, Response, UploadFile
+from fastapi.responses import FileResponse, StreamingResponse
+from starlette.background import BackgroundTask
+
+from speechread.errors import SpeechreadError
+from speechread.limits import MAX_TAKE_BYTES
+from speechread.teaching.archive import export_lesson, import_lesson
+from speechread.teaching.lessons import Lesson, Plan, Take, lessons_in, new_take
+from speechread.teaching.script import script
+from speechread_server.gateway.dispatch import Dispatch
+from speechread_server.queue.transport import CHUNK_BYTES
+
+router = APIRouter(prefix="/v1/lessons", tags=["Teaching"])
+PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+@dataclass(frozen=True)
+class PlanBody:
+    """Give `phrases`, or a `grammar`. Without a `voice`, only the lips are learnt."""
+
+    voice: bool
+    phrases: list[str] = field(default_factory=list)
+    grammar: str | None = None
+
+
+@dataclass(frozen=True)
+class ScriptLine:
+    shown: str
+    text: str
+    wanted: int
+    recorded: int
+
+
+@dataclass(frozen=True)
+class TakeInfo:
+    id: str
+    text: str
+    created: float
+    problems: list[str]
+
+    @classmethod
+    def of(cls, take: Take) -> "TakeInfo":
+        return cls(take.id, take.text, take.created, take.problems)
+
+
+@dataclass(frozen=True)
+class LessonInfo:
+    name: str
+    voice: bool
+    phrases: list[str]
+    grammar: str | None
+    script: list[ScriptLine]
+    takes: list[TakeInfo]
+
+
+def _lesson(name: str, dispatcher: Dispatch) -> Lesson:
+    lesson = Lesson(dispatcher.models, name)
+    if dispatcher.models.is_ours(name):
+        raise SpeechreadError("invalid_request", f'"{name}" comes with speechread. Choose another name.', "name")
+    return lesson
+
+
+Named = Annotated[Lesson, Depends(_lesson)]
+
+
+@router.get("")
+def list_lessons(dispatcher: Dispatch) -> list[LessonInfo]:
+    """Every lesson that opens."""
+    lessons = []
+    for lesson in lessons_in(dispatcher.models):
+        with suppress(SpeechreadError):
+            lessons.append(read_lesson(lesson))
+    return lessons
+
+
+@router.get("/{name}")
+def read_lesson(lesson: Named) -> LessonInfo:
+    """With its script: what to record, and how much of it has been."""
+    plan, takes = lesson.plan(), lesson.takes()
+    texts = [take.text for take in takes]
+    counts = Counter(texts)
+    lines = [ScriptLine(*line, counts[line.text]) for line in script(plan, texts)]
+    return LessonInfo(lesson.name, plan.voice, plan.phrases, plan.grammar, lines, list(map(TakeInfo.of, takes)))
+
+
+@router.put("/{name}")
+def put_lesson(lesson: Named, body: PlanBody) -> LessonInfo:
+    """Begins a lesson for the model of this name, or changes what it is to say. Takes stay."""
+    plan = Plan(body.voice, body.phrases, body.grammar)
+    script(plan)
+    try:
+        lesson.save_plan(plan)
+    except UnicodeEncodeError:
+        raise SpeechreadError("invalid_request", "The text holds half of a character.", "phrases") from None
+    return read_lesson(lesson)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_lesson(lesson: Named) -> None:
+    """Deletes it with every take. Its model stays."""
+    lesson.delete()
+
+
+@router.post("/{name}/takes", status_code=201)
+async def add_take(
+    lesson: Named,
+    dispatcher: Dispatch,
+    file: Annotated[UploadFile, File(description="One phrase, with a moment's rest before and after.")],
+    text: Annotated[str, Form(description="What is said. Empty for free talk in English.")] = "",
+    start: Annotated[float, Form(ge=0, le=1e6, description="Where the phrase lies in a longer recording.")] = 0,
+    end: Annotated[float | None, Form(gt=0, le=1e6)] = None,
+) -> TakeInfo:
+    """Stores and checks a take. One with `problems` is kept until it is deleted; one that cannot be read is not."""
+    take = new_take(text, file.filename or "", start, end)
+    if not take.text and not (await run_sync(lesson.plan)).voice:
+        raise SpeechreadError("invalid_request", "Without a voice, a take needs its text.", "text")
+    await run_sync(lesson.add_take, take, await file.read(MAX_TAKE_BYTES + 1))
+    try:
+        job = await run_sync(dispatcher.submit_to_trainer, "check", lesson.name, take.id)
+        async with dispatcher.attending(job):
+            (checked,) = [event async for event in dispatcher.events(job)]
+    except BaseException:
+        # The client gets no id for it, and will send it again.
+        with anyio.CancelScope(shield=True):
+            await run_sync(lesson.delete_take, take)
+        raise
+    take = msgspec.structs.replace(take, problems=checked.remarks)
+    await run_sync(lesson.describe_take, take)
+    return TakeInfo.of(take)
+
+
+@router.get("/{name}/takes/{id}", response_class=Response, responses={200: {"content": {"video/*": {}}}})
+def read_take(lesson: Named, id: str) -> Response:
+    """The recording, as it was sent."""
+    take = lesson.take(id)
+    return FileResponse(lesson.recording(take), headers=PRIVATE, media_type=f"video/{take.container}")
+
+
+@router.delete("/{name}/takes/{id}", status_code=204)
+def delete_take(lesson: Named, id: str) -> None:
+    """Deletes the recording and all that was read from it. Models that have learnt from it stay as they are."""
+    lesson.delete_take(lesson.take(id))
+
+
+@router.get("/{name}/archive", response_class=Response, responses={200: {"content": {"application/zip": {}}}})
+def export_archive(lesson: Named) -> Response:
+    """The lesson and its takes as a ZIP file."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (closed once it is sent)
+    export_lesson(lesson, file)
+    file.seek(0)
+    pieces = iter(partial(file.read, CHUNK_BYTES), b"")
+    return StreamingResponse(
+        pieces, headers=PRIVATE, media_type="application/zip", background=BackgroundTask(file.close)
+    )
+
+
+@router.post("/{name}/archive")
+def import_archive(lesson: Named, file: UploadFile) -> LessonInfo:
+    """Adds an exported lesson's phrases and takes to this one, which need not exist."""
+    import_lesson(lesson, file.file)
+    return read_lesson(lesson)

@@ -1,0 +1,57 @@
+"""One training, at the lowest priority. Prints JSON lines: shares of the work done, then remarks or a failure."""
+
+import os
+import sys
+import threading
+from pathlib import Path
+
+import msgspec
+
+from speechread.errors import SpeechreadError
+from speechread.model.store import ModelStore
+from speechread.teaching.lessons import Lesson
+from speechread.teaching.teach import hide_paths, teach
+from speechread_server.queue.messages import Failure
+
+# About where each step begins and ends in the whole.
+STEPS = {
+    "Transcribing": (0.0, 0.1),
+    "Reading": (0.1, 0.2),
+    "Aligning": (0.2, 0.35),
+    "Draft": (0.35, 0.8),
+    "Training": (0.8, 1.0),
+}
+
+
+def main(folder: str, name: str, out: str) -> None:
+    if sys.platform != "win32":
+        os.nice(19)
+    threading.Thread(target=_end_with_the_worker, daemon=True).start()
+    lesson, reached, lock = Lesson(ModelStore(Path(folder)), name), 0.0, threading.Lock()
+
+    def progress(step: str, done: float, total: float) -> None:
+        nonlocal reached
+        start, end = STEPS.get(step.split()[0], (0.0, 0.0))
+        with lock:
+            if (share := round(start + (end - start) * done / max(total, 1), 2)) > reached:
+                _report(reached := share)
+
+    try:
+        trained = teach(lesson, Path(out), progress)
+        _report([hide_paths(remark, lesson) for remark in (*trained.skipped, *trained.warnings)])
+    except SpeechreadError as error:
+        _report(Failure.of(error))
+
+
+def _end_with_the_worker() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def _report(report: float | list[str] | Failure) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
+    sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Teaching a personal model: a lesson's phrases, its recorded takes, and training from them."""

@@ -1,0 +1,97 @@
+"""What a person is asked to record: each phrase a few times, or a few sentences that cover a grammar's words."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from speechread.errors import SpeechreadError
+from speechread.language.grammar import Arc, Grammar, compile_grammar, phrase_list
+from speechread.language.words import split_words
+from speechread.limits import MAX_PHRASE_CHARACTERS, MAX_TAUGHT_WORDS
+from speechread.teaching.lessons import Plan
+
+TAKES_OF_EACH = 3
+
+
+class Line(NamedTuple):
+    shown: str
+    """As it was typed."""
+    text: str
+    """As a take or a transcript has it."""
+    wanted: int
+
+
+def grammar_of(plan: Plan) -> str:
+    return phrase_list(line.text for line in _phrases(plan.phrases)) if plan.grammar is None else plan.grammar
+
+
+def script(plan: Plan, recorded: Sequence[str] = ()) -> list[Line]:
+    """`recorded` holds the takes' texts. Raises if the plan cannot be taught."""
+    if plan.grammar is not None and plan.phrases:
+        raise SpeechreadError("invalid_request", "Give phrases or a grammar, not both.", "grammar")
+    grammar = _compiled(grammar_of(plan), "The list of phrases" if plan.grammar is None else "The grammar")
+    if len(grammar.words) > MAX_TAUGHT_WORDS:
+        raise SpeechreadError("too_large", f"A lesson may have at most {MAX_TAUGHT_WORDS} different words.", "grammar")
+    if plan.grammar is None:
+        return _phrases(plan.phrases)
+    sentences = Counter([*recorded, *_covering(grammar, Counter(word for text in recorded for word in text.split()))])
+    return [Line(text, text, count) for text, count in sentences.items() if text]
+
+
+_compiled = lru_cache(maxsize=8)(compile_grammar)
+
+
+def _phrases(typed: Iterable[str]) -> list[Line]:
+    lines: dict[str, Line] = {}
+    for phrase in filter(None, map(str.strip, typed)):
+        if len(phrase) > MAX_PHRASE_CHARACTERS:
+            raise SpeechreadError(
+                "too_large", f"A phrase may have at most {MAX_PHRASE_CHARACTERS} characters.", "phrases"
+            )
+        if not (text := " ".join(split_words(phrase))):
+            raise SpeechreadError("invalid_request", f'The phrase "{phrase}" has no words.', "phrases")
+        lines.setdefault(text, Line(phrase, text, TAKES_OF_EACH))
+    return list(lines.values())
+
+
+def _covering(grammar: Grammar, said: Counter[str]) -> list[str]:
+    """Each sentence goes through the word that has been said least, by way of others that are still needed."""
+    leaving: dict[int, list[Arc]] = {}
+    arriving: dict[int, list[Arc]] = {}
+    by_word: dict[str, list[Arc]] = {}
+    for arc in grammar.arcs:
+        leaving.setdefault(arc.source, []).append(arc)
+        arriving.setdefault(arc.target, []).append(arc)
+    to_end = _distances(grammar.final_log_weights, lambda node: (arc.source for arc in arriving.get(node, ())))
+    from_start = _distances([0], lambda node: (arc.target for arc in leaving.get(node, ())))
+    for arc in grammar.arcs:
+        if arc.target in to_end:
+            by_word.setdefault(arc.word, []).append(arc)
+    neighbours: Counter[tuple[str, str]] = Counter()
+    sentences = []
+    while said[rarest := min(by_word, key=said.__getitem__)] < TAKES_OF_EACH:
+        # Among equally needed words, one that has not yet stood beside this one teaches more.
+        path = deque([min(by_word[rarest], key=lambda arc: from_start[arc.source] + to_end[arc.target])])
+        while node := path[0].source:
+            earlier = (arc for arc in arriving[node] if from_start[arc.source] < from_start[node])
+            path.appendleft(min(earlier, key=lambda arc: (said[arc.word], neighbours[arc.word, path[0].word])))
+        while left := to_end[path[-1].target]:
+            later = (arc for arc in leaving[path[-1].target] if to_end.get(arc.target, left) < left)
+            path.append(min(later, key=lambda arc: (said[arc.word], neighbours[path[-1].word, arc.word])))
+        words = [arc.word for arc in path]
+        said.update(words)
+        neighbours.update(pairwise(words))
+        sentences.append(" ".join(words))
+    return sentences
+
+
+def _distances(starts: Iterable[int], onward: Callable[[int], Iterable[int]]) -> dict[int, int]:
+    distances = dict.fromkeys(starts, 0)
+    for node in (frontier := list(distances)):
+        for other in onward(node):
+            if other not in distances:
+                distances[other] = distances[node] + 1
+                frontier.append(other)
+    return distances

@@ -1,0 +1,146 @@
+"""Learning the automatic weight, the checks and the confidence from trials."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import get_args
+
+import msgspec
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
+
+from speechread.arrays import Floats
+from speechread.evaluation.scoring import right_words
+from speechread.fusion import cues
+from speechread.fusion.calibration import UNCALIBRATED, Calibration, Check, Heard, Weights
+from speechread.fusion.integration import LOG_TRUSTS, Ranking, checked, rank
+from speechread.model.model import CrossValidation
+from speechread.training.trials import Trial
+from speechread.transcript import Modality
+
+MODALITIES: tuple[Modality, ...] = get_args(Modality)
+# How strongly each set of weights is held near where it started, in trials.
+TRUST_STIFFNESS, CHECK_STIFFNESS, WORD_STIFFNESS = 2.0, 0.02, 1.0
+# What all the trials that ought to fail a check count for, beside all that ought to pass.
+REFUSALS_SHARE: dict[Check, float] = {"speech": 0.15, "known": 0.3, "allowed": 0.15}
+# A sentence with more of its words wrong than this is no example of what should be accepted.
+MOST_WRONG_SHARE = 0.2
+LOOK_ALIKE_CHANCE, MOST_LOOK_ALIKES = 0.25, 10
+
+
+def calibrate(trials: Sequence[Trial], start: Calibration = UNCALIBRATED) -> Calibration:
+    """Each part is learnt with those before it in place."""
+    spoken = [trial for trial in trials if trial.fault is None]
+    calibration = msgspec.structs.replace(start, trust=_trust(spoken, start))
+    calibration = msgspec.structs.replace(calibration, checks=_checks(_ranked(trials, calibration), start))
+    return msgspec.structs.replace(calibration, words=_words(_ranked(spoken, calibration), start))
+
+
+def cross_validation(trials: Sequence[Trial], calibration: Calibration) -> CrossValidation | None:
+    tried: Counter[str] = Counter()
+    right: Counter[str] = Counter()
+    doubts: dict[tuple[str, str], float] = {}
+    for trial, ranking in _ranked([trial for trial in trials if trial.plain], calibration):
+        heard = "av" if len(trial.evidence.tracks) == 2 else ranking.heard
+        tried[heard] += 1
+        right[heard] += ranking.candidates[0].words == trial.words
+        for rival, chance in zip(ranking.candidates, np.exp(log_softmax(ranking.log_odds)).tolist(), strict=True):
+            if heard == "visual" and rival.words != trial.words and chance >= LOOK_ALIKE_CHANCE:
+                first, second = sorted((" ".join(trial.words), " ".join(rival.words)))
+                doubts[first, second] = doubts.get((first, second), 0) + chance
+    accuracy = {heard: round(100 * right[heard] / count, 1) for heard, count in tried.items()}
+    look_alikes = sorted(doubts, key=lambda pair: -doubts[pair])[:MOST_LOOK_ALIKES]
+    return CrossValidation(max(tried.values()), accuracy, look_alikes) if tried else None
+
+
+def _ranked(trials: Sequence[Trial], calibration: Calibration) -> list[tuple[Trial, Ranking]]:
+    judged = [
+        trial._replace(evidence=msgspec.structs.replace(trial.evidence, calibration=calibration)) for trial in trials
+    ]
+    return [(trial, rank(trial.evidence)) for trial in judged]
+
+
+def _trust(trials: Sequence[Trial], before: Calibration) -> dict[Modality, Weights]:
+    """Makes the true sentence as likely as it can be among its rivals."""
+    trials = [trial for trial in trials if any(each.words == trial.words for each in trial.evidence.candidates)]
+    start = np.array([before.trust[name] for name in MODALITIES])
+    width = max((len(trial.evidence.candidates) for trial in trials), default=1)
+    rows, margins = np.zeros((len(trials), *start.shape)), np.zeros((len(trials), len(start), width))
+    padding = np.full((len(trials), width), -np.inf)
+    for number, (words, _, _, evidence) in enumerate(trials):
+        candidates = sorted(evidence.candidates, key=lambda each: each.words != words)
+        padding[number, : len(candidates)] = 0
+        for name in evidence.tracks:
+            scores = np.array([each.readings[name].log_score for each in candidates])
+            rows[number, MODALITIES.index(name)] = cues.trust_cues(evidence, name)
+            margins[number, MODALITIES.index(name), : len(scores)] = scores - scores[0]
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        parts = np.exp(np.einsum("ntc,tc->nt", rows, weights).clip(None, LOG_TRUSTS[1]))[:, :, np.newaxis] * margins
+        log_chances = log_softmax(parts.sum(axis=1) + padding, axis=1)
+        return float(-log_chances[:, 0].sum()), np.einsum(
+            "nk,ntk,ntc->tc", np.exp(log_chances), parts, rows, optimize=True
+        )
+
+    return dict(zip(MODALITIES, _minimised(loss, start, TRUST_STIFFNESS).tolist(), strict=True))
+
+
+def _checks(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> dict[Check, dict[Heard, Weights]]:
+    groups: dict[tuple[Heard, Check | None], list[list[float]]] = {}
+    for trial, ranking in trials:
+        winner = ranking.candidates[0]
+        if trial.fault or Levenshtein.distance(winner.words, trial.words) <= MOST_WRONG_SHARE * len(trial.words):
+            groups.setdefault((ranking.heard, trial.fault), []).append(
+                cues.check_cues(trial.evidence, winner, ranking.trusts)
+            )
+
+    def learnt(check: Check, heard: Heard, start: Weights) -> Weights:
+        passing, failing = groups.get((heard, None), []), groups.get((heard, check), [])
+        if not (passing and failing):
+            return start
+        counts = [1.0] * len(passing) + [REFUSALS_SHARE[check] * len(passing) / len(failing)] * len(failing)
+        return _logistic(
+            passing + failing, [True] * len(passing) + [False] * len(failing), counts, start, CHECK_STIFFNESS
+        )
+
+    return {
+        check: {heard: learnt(check, heard, start) for heard, start in starts.items()}
+        for check, starts in before.checks.items()
+    }
+
+
+def _words(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> Weights:
+    rows: list[list[float]] = []
+    right: list[bool] = []
+    for trial, ranking in trials:
+        winner, passes = ranking.candidates[0], math.prod(checked(trial.evidence, ranking).values())
+        rows += cues.word_cues(winner, ranking.supports(), ranking.trusts, passes)
+        right += right_words(trial.words, winner.words)
+    return _logistic(rows, right, [1.0] * len(rows), before.words, WORD_STIFFNESS)
+
+
+def _logistic(
+    rows: list[list[float]], truths: list[bool], counts: list[float], start: Weights, stiffness: float
+) -> Weights:
+    signed = np.reshape(rows, (-1, len(start))) * np.where(truths, 1, -1)[:, np.newaxis]
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        margins = signed @ weights
+        return float(np.logaddexp(0, -margins) @ counts), -(expit(-margins) * counts) @ signed
+
+    learnt: Weights = _minimised(loss, np.array(start), stiffness).tolist()
+    return learnt
+
+
+def _minimised(loss: Callable[[Floats], tuple[float, Floats]], start: Floats, stiffness: float) -> Floats:
+    """`loss` also gives its slope."""
+
+    def held(flat: Floats) -> tuple[float, Floats]:
+        value, slope = loss(flat.reshape(start.shape))
+        away = flat - start.ravel()
+        return value + stiffness * (away @ away) / 2, slope.ravel() + stiffness * away
+
+    best: Floats = minimize(held, start.ravel(), jac=True, method="L-BFGS-B").x.reshape(start.shape).round(4)
+    return best

@@ -1,0 +1,190 @@
+"""Trying a draft model on clips that it has not seen: as they are, in bad conditions, and where it ought to refuse."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from speechread.arrays import Flags, Floats, Ints
+from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
+from speechread.decoding.candidates import favour_pause_without_signal, weigh_up
+from speechread.decoding.events import Evidence
+from speechread.decoding.reliability import quality
+from speechread.features.dynamics import without_mean
+from speechread.features.mfcc import HOP_SAMPLES, SoundFrontEnd
+from speechread.fusion.calibration import Check
+from speechread.fusion.cues import favourite
+from speechread.hmm.gaussians import Mixtures
+from speechread.hmm.topology import PAUSE
+from speechread.language.grammar import word_loop
+from speechread.model.language import Language
+from speechread.model.model import Model
+from speechread.parallel import map_in_threads
+from speechread.training.examples import Example
+from speechread.training.lips import lip_features
+from speechread.training.noises import Noises
+from speechread.training.segmentation import states_of_words
+from speechread.training.varied_mouths import varied_mouths
+from speechread.training.varied_sound import PADDING_FRAMES, varied_sound
+from speechread.transcript import Modality
+
+MARGIN_FRAMES = 35
+LOWEST_SNR_DB = -14.0
+# About one sound of speech. Pieces of this length in a new order make words that nobody taught.
+PIECE_FRAMES = 12
+FORBIDDEN = 1e4
+
+Version = Literal["plain", "varied", "backwards", "shuffled", "untaught", "nothing"]
+FAULTS: dict[Version, Check] = {"backwards": "known", "shuffled": "known", "untaught": "known", "nothing": "speech"}
+# The version of the sound and of the lips, and whether one of the words is taken out of the grammar.
+CONDITIONS: list[tuple[Version, Version, bool]] = [
+    ("plain", "plain", False),
+    ("varied", "plain", False),
+    ("varied", "varied", False),
+    ("varied", "varied", False),
+    ("varied", "shuffled", False),
+    ("nothing", "varied", False),
+    ("plain", "plain", True),
+    ("varied", "varied", True),
+    ("backwards", "backwards", False),
+    ("shuffled", "shuffled", False),
+    ("untaught", "untaught", False),
+    ("nothing", "nothing", False),
+]
+
+
+class Trial(NamedTuple):
+    words: list[str]
+    """What the clip says."""
+    fault: Check | None
+    """The check that ought to fail."""
+    plain: bool
+    """Whether the clip and the grammar are unchanged."""
+    evidence: Evidence
+
+
+def trials_of(draft: Model, clips: Sequence[tuple[Example, Ints]], noises: Noises | None) -> list[Trial]:
+    """Each clip comes with its frames' states."""
+    # Words may be recorded singly for a grammar of sentences.
+    fits = all(draft.language().grammar.log_weight(example.clip.words) > -np.inf for example, _ in clips)
+    language = draft.language(None if fits else word_loop(draft.topology.word_numbers))
+
+    def examine(number: int) -> list[Trial]:
+        random = np.random.default_rng([draft.provenance.seed, 6, number])
+        return list(_Examiner(draft, language, *clips[number], noises, random).trials())
+
+    return [trial for trials in map_in_threads(examine, range(len(clips))) for trial in trials]
+
+
+@dataclass(frozen=True)
+class _Examiner:
+    """For one clip. `states` gives each frame's."""
+
+    model: Model
+    language: Language
+    example: Example
+    states: Ints
+    noises: Noises | None
+    random: np.random.Generator
+
+    def trials(self) -> Iterator[Trial]:
+        """For each condition: the tracks together, and each alone."""
+        words = list(self.example.clip.words)
+        names = [name for name in self.model.modalities("av") if self.example.fault(name) is None]
+        for sound, lips, near_miss in CONDITIONS:
+            versions = {name: sound if name == "audio" else lips for name in names}
+            # A network's posteriors would give away that the right states are missing.
+            if "untaught" in versions.values() and not all(
+                isinstance(self.model.scorers[name].final, Mixtures) for name in names
+            ):
+                continue
+            language = self._without(words[self.random.integers(len(words))]) if near_miss else self.language
+            evidence = self._evidence(versions, language)
+            # With few phrases, every sentence may need a word that has been taken away.
+            if evidence is None or max(favourite(evidence, names[0]).readings[names[0]].shortfalls) > FORBIDDEN / 2:
+                continue
+            for chosen in [names, *([name] for name in names)][len(names) == 1 :]:
+                faults = [FAULTS.get(versions[name]) for name in chosen]
+                fault = faults[0] if all(faults) else "allowed" if near_miss else None
+                plain = not near_miss and (sound, lips) == ("plain", "plain")
+                yield Trial(
+                    words,
+                    fault,
+                    plain,
+                    msgspec.structs.replace(evidence, tracks={name: evidence.tracks[name] for name in chosen}),
+                )
+
+    @property
+    def _speech(self) -> Flags:
+        speech: Flags = self.states != PAUSE
+        return speech
+
+    @property
+    def _bounds(self) -> tuple[int, int]:
+        spoken = np.flatnonzero(self._speech)
+        return spoken[0], spoken[-1] + 1
+
+    def _without(self, word: str) -> Language:
+        graph = self.language.graph
+        forbidden = np.isin(graph.word, self.language.topology.word_numbers[word])
+        return self.language._replace(graph=graph._replace(log_weight=np.where(forbidden, -np.inf, graph.log_weight)))
+
+    def _evidence(self, versions: Mapping[Modality, Version], language: Language) -> Evidence | None:
+        start, end = self._bounds
+        window = slice(max(start - MARGIN_FRAMES, 0), end + MARGIN_FRAMES)
+        speech = self._speech[window]
+        tracks = {
+            name: (self._sound if name == "audio" else self._lips)(version).fitted(len(self.states))[window]
+            for name, version in versions.items()
+        }
+        scores = {
+            name: self.model.scorers[name].final.log_scores(without_mean(track, speech))
+            for name, track in tracks.items()
+        }
+        for name, matrix in scores.items():
+            favour_pause_without_signal(matrix, tracks)
+            if versions[name] == "untaught":
+                matrix[:, states_of_words(self.language.topology, self.example.clip.words)[1:]] -= FORBIDDEN
+        return weigh_up(
+            self.model, language, scores, {name: quality(name, track, speech) for name, track in tracks.items()}
+        )
+
+    def _sound(self, version: Version) -> Features:
+        assert self.example.samples is not None and self.noises is not None
+        samples: Floats = self.example.samples.astype(np.float32)
+        samples = samples[self._order(version, len(samples), HOP_SAMPLES)]
+        if version == "nothing":
+            samples = 0.01 * self.noises.draw(len(samples), self.random)
+        elif version == "varied" or (version in FAULTS and self.random.random() < 0.3):
+            samples = varied_sound(samples, self.states, self.noises, LOWEST_SNR_DB, self.random, pace=0)[0][
+                PADDING_FRAMES * HOP_SAMPLES :
+            ]
+        return SoundFrontEnd(self.model.recipe.sound).feed(samples, last=True)
+
+    def _lips(self, version: Version) -> Features:
+        mouths, recipe = self.example.mouths, self.model.recipe
+        assert mouths is not None
+        order = self._order(version, len(mouths.found), recipe.mouth.frame_rate / FRAME_RATE_HZ)
+        mouths = Mouths(mouths.views[order], mouths.found[order])
+        if version in ("varied", "nothing") and recipe.mouth.region == "crop":
+            mouths = varied_mouths(mouths, self.random, strength=0.6)
+        return lip_features(mouths, len(self.states), recipe, self.model.lip_arrays)
+
+    def _order(self, version: Version, length: int, per_frame: float) -> Ints:
+        """Which of a track's samples or pictures stands at each place."""
+        order = np.arange(length)
+        start, end = (min(round(frame * per_frame), length) for frame in self._bounds)
+        if version == "backwards":
+            order[start:end] = order[start:end][::-1]
+        elif version == "shuffled":
+            pieces = np.array_split(order[start:end], max(2, round((end - start) / per_frame / PIECE_FRAMES)))
+            order[start:end] = np.concatenate(
+                [pieces[n][:: self.random.choice([1, -1])] for n in self.random.permutation(len(pieces))]
+            )
+        elif version == "nothing":
+            # To and fro through what came before the speech.
+            reach = max(start, 1)
+            order = np.abs((order + reach) % (2 * reach) - reach).clip(0, length - 1)
+        return order

@@ -1,0 +1,62 @@
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+
+from speechread.evaluation import scoring
+from tests.support.servers import SPEECHREAD
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 0.2, 0.5, 0.9, 1]), st.booleans()), min_size=1))
+def test_auroc_matches_scikit_learn(pairs):
+    confidences, right = zip(*pairs, strict=True)
+    expected = pytest.approx(roc_auc_score(right, confidences)) if len(set(right)) == 2 else None
+    assert scoring.auroc(confidences, right) == expected
+
+
+def test_calibration_error_weighs_each_bin_by_its_words():
+    assert scoring.calibration_error([0.25] * 4 + [1.0], [True, False, False, False, False]) == pytest.approx(0.2)
+
+
+def test_errors_are_named():
+    said, heard = ["go", "to", "the", "red", "door"], ["go", "the", "bed", "door", "now"]
+    assert scoring.right_words(said, heard) == [True, True, False, True, False]
+    assert list(scoring.confusions(said, heard)) == [("to", ""), ("red", "bed"), ("", "now")]
+
+
+def test_the_bootstrap_gives_the_binomial_interval_and_tells_a_real_difference():
+    assert scoring.interval(scoring.resampled_rates([1, 0, 0, 0] * 100, [1] * 400)) == pytest.approx(
+        (20.8, 29.2), abs=0.5
+    )
+    p_values = [
+        scoring.p_value(scoring.resampled_rates(np.resize(more, 60), [6] * 60)) for more in ([1, 1, -1, 1], [1, -1])
+    ]
+    assert p_values[0] < 0.01 and p_values[1] > 0.5
+
+
+def test_the_command_reports_compares_and_lists_each_utterance(tmp_path, model_path, clip):
+    shutil.copy(clip.path, tmp_path / "<i>.mp4")
+    (tmp_path / "clips.csv").write_text(
+        f"path,text,speaker\n{clip.path},{clip.text},ann\n<i>.mp4,lift red two,<b>bob\n"
+    )
+    outputs = "--report", tmp_path / "report.html", "--utterances", tmp_path / "each.jsonl"
+    command = [SPEECHREAD, "evaluate", tmp_path / "clips.csv", "--model", "talker", "--against", "grid-demo", *outputs]
+    printed = subprocess.run(
+        [*command, "--noise", "white", "--snr", "30"], capture_output=True, check=True, text=True
+    ).stdout
+    assert "<b>bob 33.3%, ann 0.0%" in printed and "Against grid-demo" in printed and "-83.3" in printed
+    rows = list(map(json.loads, (tmp_path / "each.jsonl").read_text().splitlines()))
+    assert [(row["snr_db"], row["errors"]) for row in rows if row["modality"] == "av"] == [
+        (None, 0),
+        (None, 1),
+        (30, 0),
+        (30, 1),
+    ]
+    page = (tmp_path / "report.html").read_text()
+    assert "<td>red<td>blue" in page and "&lt;i&gt;.mp4" in page and page.count("<polyline") == 3
+    assert "<b>" not in page and "http" not in page

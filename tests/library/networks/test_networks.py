@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import speechread
+from speechread.networks.layers import Layer, run
+from speechread.networks.pictures import picture_wirings
+from speechread.networks.sequences import sequence_wirings
+from speechread.synthetic.corpus import GRAMMAR
+from speechread.training.neural.gradients import backward
+from tests.support.media import cut, ffmpeg, remuxed
+
+RANDOM = np.random.default_rng(0)
+
+
+def layers_for(wirings, sizes):
+    shapes = [
+        (wiring.taps.shape[1] * inputs, outputs)
+        for wiring, inputs, outputs in zip(wirings, sizes, sizes[1:], strict=False)
+    ]
+    return [Layer(RANDOM.normal(0, 0.4, shape), RANDOM.normal(size=shape[1])) for shape in shapes]
+
+
+@pytest.mark.parametrize(
+    ("wirings", "sizes", "shape"),
+    [
+        (sequence_wirings([9, 4], 2, 6, 4), [3, 5, 5, 5, 4], (1, 13, 3)),
+        (picture_wirings(12, 4), [4, 3, 5, 2, 3], (2, 36, 4)),
+    ],
+)
+def test_gradients_match_finite_differences(wirings, sizes, shape):
+    layers, values, traces = layers_for(wirings, sizes), RANDOM.normal(size=shape), []
+    slope = RANDOM.normal(size=run(layers, wirings, values, traces).shape)
+    for layer, gradient in zip(layers, backward(layers, wirings, traces, slope.copy())[0], strict=True):
+        for array, expected in zip(layer, gradient, strict=True):
+            before, nudge = (run(layers, wirings, values) * slope).sum(), RANDOM.normal(0, 1e-7, array.shape)
+            array += nudge
+            assert (run(layers, wirings, values) * slope).sum() - before == pytest.approx(
+                (expected * nudge).sum(), rel=1e-3
+            )
+            array -= nudge
+
+
+@given(st.lists(st.integers(1, 20), min_size=1, max_size=4), st.integers(1, 4))
+def test_sequences_laid_end_to_end_do_not_see_each_other(lengths, stride):
+    wirings = sequence_wirings(lengths, stride, 3, 4)
+    layers, parts = layers_for(wirings, [2, 4, 4, 4, 3]), [RANDOM.normal(size=(1, length, 2)) for length in lengths]
+    alone = [run(layers, sequence_wirings([part.shape[1]], stride, 3, 4), part) for part in parts]
+    np.testing.assert_allclose(run(layers, wirings, np.hstack(parts)), np.hstack(alone))
+
+
+@pytest.fixture(scope="module")
+def neural(tmp_path_factory, corpus):
+    folder = tmp_path_factory.mktemp("neural")
+    small = "passes = 1\nwidth = 64\nblocks = 1\n"
+    (folder / "small.toml").write_text(
+        f"[lip_network]\n{small}channels = [8, 12, 16]\ndimensions = 16\n[sound_network]\n{small}"
+    )
+    speechread.train(corpus, folder / "model", grammar=GRAMMAR, recipe=folder / "small.toml")
+    return folder / "model"
+
+
+@pytest.mark.parametrize("modality", ["audio", "visual"])
+def test_each_network_learns_the_talker(neural, clip, modality):
+    assert speechread.load(neural).transcribe(clip.path, modality=modality).text == clip.text
+
+
+def test_a_stream_through_the_networks_gives_the_upload_s_words_and_times(neural, clip):
+    recognizer, content = speechread.load(neural), remuxed(clip.path, "matroska", repeats=2)
+    finals = [
+        event
+        for event in recognizer.stream(cut(content, range(0, 10**5, 777)))
+        if isinstance(event, speechread.Utterance)
+    ]
+    for live, uploaded in zip(finals, recognizer.transcribe(content).utterances, strict=True):
+        assert (live.text, live.start, live.end) == (clip.text, uploaded.start, uploaded.end)
+        assert live.confidence == pytest.approx(uploaded.confidence, abs=0.002)
+
+
+@pytest.mark.parametrize("kind", ["neural", "model_path"])
+def test_adapting_learns_another_camera_and_microphone(request, tmp_path, corpus, clip, kind):
+    def changed(path, name):
+        filters = "-vf", "curves=all='0/0.1 0.3/0.6 0.6/0.45 1/1'", "-af", "asetrate=20000,aresample=16000,atempo=0.8"
+        return ffmpeg("-i", path, *filters, "-preset", "ultrafast", tmp_path / name)
+
+    rows = [row.split(",") for row in corpus.read_text().splitlines()[1:9]]
+    (tmp_path / "few.csv").write_text(
+        "path,text\n"
+        + "".join(f"{changed(corpus.parent / path, f'{n}.mp4')},{text}\n" for n, (path, text, _) in enumerate(rows))
+    )
+    base, test = request.getfixturevalue(kind), changed(clip.path, "test.mp4")
+    speechread.train(tmp_path / "few.csv", tmp_path / "adapted", adapt=base)
+    before, after = (
+        speechread.load(model).transcribe(test, audio_weight=0.5).utterances[0]
+        for model in (base, tmp_path / "adapted")
+    )
+    assert (after.text, after.accepted) == (clip.text, True)
+    assert after.alternatives[0].audio_score > before.alternatives[0].audio_score
+    assert after.alternatives[0].visual_score > before.alternatives[0].visual_score
