@@ -1,22 +1,30 @@
 """python -m benchmarks GRID_FOLDER [NAME...]: the figures in docs/benchmarks.md."""
 
 import argparse
+import os
 from pathlib import Path
 
-from benchmarks import clips, live, services
+from benchmarks import accuracy, clips, live, peers, scale, services, teaching
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        *(clips.cost, clips.rest, clips.training, clips.aam, live.streams, live.long),
+        *(accuracy.noise, accuracy.variants, accuracy.rejection, accuracy.english, peers.peers),
+        *(teaching.few_clips, teaching.letters, teaching.new_faces, teaching.untaught, teaching.phrases),
+        *(teaching.hearing, teaching.adapting, teaching.untranscribed),
+        *(clips.cost, clips.rest, clips.aam, scale.interfaces, scale.grammars, scale.training, scale.recipes),
+        *(live.streams, live.crowd, live.long),
         *(services.latency, services.throughput, services.sizing, services.overload, services.chaos, services.soak),
     )
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("grid", type=Path, help="holds train.csv, train100.csv, dev.csv and word-times.csv")
+parser.add_argument(
+    "grid", type=Path, help="holds train.csv, train100.csv, dev.csv and word-times.csv, beside the other data"
+)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(BENCHMARKS)}; all by default")
 arguments = parser.parse_args()
+os.environ["SPEECHREAD_DEFAULT_MODEL"] = "grid-demo"
 for name in arguments.names or BENCHMARKS:
     print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
     BENCHMARKS[name](arguments.grid)

@@ -16,7 +16,6 @@ from benchmarks.common import (
     dev_clips,
     megabytes,
     milliseconds,
-    run_measured,
     scratch_folder,
     upload,
     word_times,
@@ -44,7 +43,7 @@ def decode_only(path):
 
 def cost(grid):
     """CPU for a clip, by each interface."""
-    paths, recognizer = [clip.path for clip in dev_clips(grid)], speechread.load()
+    paths, recognizer = [clip.path for clip in dev_clips(grid)], speechread.load("grid-demo")
     recognizer.transcribe(paths[0])
     with scratch_folder() as folder:
         large = [
@@ -62,7 +61,7 @@ def cost(grid):
 
 
 def rest(grid):
-    """Accuracy, word times, CPU and memory through the single-process server."""
+    """Accuracy, word times, CPU and memory through the server without Redis."""
     clips, times = dev_clips(grid), word_times(grid)
     with deployment(with_redis=False) as server, httpx.Client() as http:
         upload(http, server.url, clips[0].path.read_bytes())
@@ -79,14 +78,6 @@ def rest(grid):
                 f"boundaries off by {1000 * statistics.median(offsets):.0f} ms at the median, "
                 f"{1000 * (cpu_seconds(server) - before) / len(clips):.0f} ms CPU a clip, {megabytes(server):.0f} MB"
             )
-
-
-def training(grid):
-    """Training with nothing cached."""
-    for name in ("train100.csv", "train.csv"):
-        with scratch_folder() as folder:
-            seconds, cores, peak, _ = run_measured("train", grid / name, "--out", folder / "model", "--no-cache")
-        print(f"Training on {name}: {seconds:.0f} s, {cores:.1f} cores busy, {peak:.0f} MB at most")
 
 
 def aam(grid):

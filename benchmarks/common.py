@@ -11,10 +11,13 @@ from pathlib import Path
 import httpx
 import psutil
 
-from speechread.corpus.manifest import read_manifest
-from speechread_server.queue.messages import ROLES
+import speechread
+from speechread.corpus.manifest import read_manifest, write_manifest
+from speechread_server.queue.messages import RECOGNITION_ROLES
 from tests.support.media import ffmpeg
 from tests.support.servers import SPEECHREAD, Processes, RedisServer, wait_until_ready
+
+GRAMMAR = Path(__file__).parent.parent / "docs" / "grid.jsgf"
 
 
 def dev_clips(grid):
@@ -48,7 +51,7 @@ def scratch_folder():
 
 
 @contextmanager
-def deployment(with_redis, roles=ROLES, **settings):
+def deployment(with_redis, roles=RECOGNITION_ROLES, **settings):
     """Real processes. Yields them, with `url` and `redis` set."""
     with scratch_folder() as folder, ExitStack() as stack:
         redis = stack.enter_context(RedisServer(folder / "redis")) if with_redis else None
@@ -61,10 +64,11 @@ def deployment(with_redis, roles=ROLES, **settings):
 
 
 def members(processes):
-    return [
+    started = [
         psutil.Process(child.pid)
         for child in (*processes.alive(), *([processes.redis.process] if processes.redis else ()))
     ]
+    return started if processes.redis else [*started, *started[0].children()]
 
 
 def megabytes(processes):
@@ -105,3 +109,18 @@ def milliseconds(action, clock=time.perf_counter):
 
 def percentiles(values):
     return f"median {statistics.median(values):.0f}, 95th percentile {statistics.quantiles(values, n=20)[-1]:.0f}"
+
+
+def manifest_of(path, clips, with_text=True):
+    write_manifest(
+        path, [(str(clip.path.absolute()), " ".join(clip.words) * with_text, clip.speaker) for clip in clips]
+    )
+    return path
+
+
+def rates(manifest, model, **options):
+    """Word error rates by modality."""
+    return {
+        result.modality: round(result.word_error_rate, 1)
+        for result in speechread.evaluate(manifest, model, **options).results
+    }

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import av
@@ -11,7 +12,18 @@ from rapidfuzz.distance import Levenshtein
 from websockets.sync.client import connect
 
 import speechread
-from benchmarks.common import deployment, dev_clips, joined, percentiles, run_measured, scratch_folder, word_times
+from benchmarks.common import (
+    cpu_seconds,
+    deployment,
+    dev_clips,
+    joined,
+    megabytes,
+    percentiles,
+    run_measured,
+    scratch_folder,
+    word_times,
+)
+from speechread.model.bundle import save_model
 from tests.support.media import ffmpeg
 
 SESSIONS = 4
@@ -28,10 +40,10 @@ def timed_pieces(path):
     return [(ready := max(ready, end), content[a:b]) for (_, end), a, b in zip(packets, edges, edges[1:], strict=False)]
 
 
-def play(url, pieces):
+def play(url, pieces, model=None):
     """Returns each message with its time, and the time at which `end` was sent."""
     with connect(f"{url.replace('http', 'ws')}/v1/stream") as socket:
-        socket.send('{"type": "start"}')
+        socket.send(json.dumps({"type": "start", "model": model}))
         heard, started = [], time.perf_counter()
         reader = threading.Thread(
             target=lambda: heard.extend((time.perf_counter() - started, json.loads(m)) for m in socket)
@@ -61,7 +73,7 @@ def streams(grid):
             ]
             for clip in clips[:60]
         ]
-    for name, with_redis in (("one process", False), ("Redis", True)):
+    for name, with_redis in (("no Redis", False), ("Redis", True)):
         with deployment(with_redis) as server, ThreadPoolExecutor(SESSIONS) as pool:
             first_partials, finals = [], []
             for group, (heard, _) in zip(groups, pool.map(partial(play, server.url), talks), strict=True):
@@ -85,6 +97,33 @@ def streams(grid):
         print(f"  final after speech ends: {percentiles(finals)}\n  final after end: {percentiles(after_end)}")
 
 
+def crowd(grid, sessions=30):
+    """One stream, then 30 at once on 30 models, started at even steps through a clip's length."""
+    clips, times, demo = dev_clips(grid)[:8], word_times(grid), speechread.load("grid-demo").model
+    ends = [3 * number + times[clip.path.stem][-1][1] for number, clip in enumerate(clips)]
+    with scratch_folder() as folder:
+        talk = timed_pieces(joined([clip.path for clip in clips], folder / "talk.webm", *WEBM))
+        for number in range(sessions):
+            save_model(
+                replace(demo, grammar=f"{demo.grammar}// {number}\n"), folder / "models" / f"m{number}.speechread"
+            )
+
+        def delays(url, number):
+            time.sleep(3 * number / sessions)
+            finals = [when for when, message in play(url, talk, f"m{number}")[0] if message["type"] == "final"]
+            return [1000 * (when - end) for when, end in zip(finals, ends, strict=True)]
+
+        for name, with_redis in (("no Redis", False), ("Redis", True)):
+            with deployment(with_redis, models=folder / "models") as server, ThreadPoolExecutor(sessions) as pool:
+                alone, before = delays(server.url, 0), cpu_seconds(server)
+                together = [delay for each in pool.map(partial(delays, server.url), range(sessions)) for delay in each]
+                cost = 1000 * (cpu_seconds(server) - before) / sessions / (3 * len(clips))
+                print(
+                    f"{name}, final after speech ends, in ms: alone {percentiles(alone)}; together {percentiles(together)}"
+                )
+                print(f"  {cost:.0f} ms CPU a second for each stream, {megabytes(server):.0f} MB")
+
+
 def long(grid):
     """The dev clips joined into one video, and that video ten times over."""
     clips = dev_clips(grid)
@@ -92,7 +131,7 @@ def long(grid):
     with scratch_folder() as folder:
         once = joined([clip.path for clip in clips], folder / "once.mkv", "-crf", 18, "-c:a", "flac")
         for result in speechread.evaluate(grid / "dev.csv", "grid-demo").results:
-            utterances = speechread.load().transcribe(once, modality=result.modality).utterances
+            utterances = speechread.load("grid-demo").transcribe(once, modality=result.modality).utterances
             errors = Levenshtein.distance([word.word for utterance in utterances for word in utterance.words], said)
             rate = 100 * errors / len(said)
             print(

@@ -24,7 +24,7 @@ from benchmarks.common import (
 from tests.support.chaos import run_chaos, stage_metric
 from tests.support.servers import Processes, RedisServer
 
-TRANSPORTS = {"one process": False, "Redis": True}
+TRANSPORTS = {"no Redis": False, "Redis": True}
 
 
 def contents(grid):
@@ -153,7 +153,7 @@ async def _flood(url, clips, rate, seconds):
 
 def chaos(grid):
     """1,000 uploads while every worker, Redis and the gateway are each killed four times."""
-    recognizer = speechread.load()
+    recognizer = speechread.load("grid-demo")
     expected = {clip.path: recognizer.transcribe(clip.path) for clip in dev_clips(grid)}
     with scratch_folder() as folder, RedisServer(folder) as redis, Processes(folder, redis=redis.url) as processes:
         report = run_chaos(processes, redis, expected, uploads=1000, rounds=4)

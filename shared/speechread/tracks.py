@@ -18,7 +18,7 @@ from speechread.pretrained import english
 from speechread.transcript import Outline
 
 # Large blocks cost less to handle; small ones keep a live stream prompt.
-FILE_BLOCK_SECONDS = 1.6
+FILE_BLOCK_SECONDS = 4.0
 LIVE_BLOCK_SECONDS = 0.04
 
 

@@ -25,6 +25,8 @@ VIRTUAL_ADAPTERS = ("docker", "br-", "veth", "virbr", "vmnet", "utun", "tun")
 
 
 def for_the_network(settings: Settings) -> Settings:
+    if settings.api_key and not settings.admin_key:
+        raise SpeechreadError("invalid_request", "A tablet needs the admin key to teach. Set SPEECHREAD_ADMIN_KEY too.")
     host = settings.host if "host" in settings.model_fields_set else EVERY_ADDRESS
     certificate = settings.certificate or _kept_certificate(_addresses(host))
     return settings.model_copy(update={"host": host, "certificate": certificate})
@@ -32,7 +34,7 @@ def for_the_network(settings: Settings) -> Settings:
 
 def show_pairing(settings: Settings, port: int) -> None:
     """On standard output, apart from the log. The key follows "#", so that browsers never send it in an address."""
-    key = (settings.admin_key or settings.api_key)[0].get_secret_value()
+    key = settings.admin_key[0].get_secret_value()
     links = [
         f"https://{f'[{host}]' if ':' in host else host}:{port}/#key={quote(key, safe='')}"
         for host in _addresses(settings.host)

@@ -1,9 +1,12 @@
 """The trainer service: checks a lesson's takes, and trains its model."""
 
+import os
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -42,7 +45,9 @@ def _train(channel: Channel, models: ModelStore, lesson: Lesson) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "model"
         command = [sys.executable, "-P", "-m", f"{__name__}.process", str(models.folder), lesson.name, str(out)]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        ) as process:
             try:
                 for line in process.stdout or ():
                     report = msgspec.json.decode(line, type=float | list[str] | Failure)
@@ -57,8 +62,17 @@ def _train(channel: Channel, models: ModelStore, lesson: Lesson) -> list[str]:
                         return report
                     channel.transport.note_progress(channel.job, "seconds_done", report)
             finally:
-                process.kill()
+                kill_group(process.pid)
     raise RuntimeError(f"the training process ended with status {process.returncode}")
+
+
+def kill_group(leader: int) -> None:
+    """A training's process, with those that it has started to read clips."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            os.kill(leader, signal.SIGTERM)
+        else:
+            os.killpg(leader, signal.SIGKILL)
 
 
 def _require_running(channel: Channel) -> None:

@@ -12,6 +12,7 @@ from speechread.model.store import ModelStore
 from speechread.teaching.lessons import Lesson
 from speechread.teaching.teach import hide_paths, teach
 from speechread_server.queue.messages import Failure
+from speechread_server.trainer import kill_group
 
 # About where each step begins and ends in the whole.
 STEPS = {
@@ -24,6 +25,13 @@ STEPS = {
 
 
 def main(folder: str, name: str, out: str) -> None:
+    # Only this process keeps the pipe, so that the worker sees its end even if others outlive it.
+    reports = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def report(message: float | list[str] | Failure) -> None:
+        reports.write(msgspec.json.encode(message) + b"\n")
+
     if sys.platform != "win32":
         os.nice(19)
     threading.Thread(target=_end_with_the_worker, daemon=True).start()
@@ -34,23 +42,18 @@ def main(folder: str, name: str, out: str) -> None:
         start, end = STEPS.get(step.split()[0], (0.0, 0.0))
         with lock:
             if (share := round(start + (end - start) * done / max(total, 1), 2)) > reached:
-                _report(reached := share)
+                report(reached := share)
 
     try:
         trained = teach(lesson, Path(out), progress)
-        _report([hide_paths(remark, lesson) for remark in (*trained.skipped, *trained.warnings)])
+        report([hide_paths(remark, lesson) for remark in (*trained.skipped, *trained.warnings)])
     except SpeechreadError as error:
-        _report(Failure.of(error))
+        report(Failure.of(error))
 
 
 def _end_with_the_worker() -> None:
     os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
-def _report(report: float | list[str] | Failure) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
-    sys.stdout.flush()
+    kill_group(os.getpid())
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from speechread.pretrained import dictation
 from speechread.transcript import Modality
 
 # Two separate lists often miss the sentence that fusion would pick, so mixed scores are searched too.
-CANDIDATES_BY_AUDIO_WEIGHT = {0.0: 2, 0.3: 5, 0.7: 5, 1.0: 2}
+CANDIDATES_BY_AUDIO_WEIGHT = {0.0: 1, 0.3: 5, 0.7: 5, 1.0: 1}
 CANDIDATES_FROM_ONE_TRACK = 8
 # A track that is present for less of the speech than this is dead.
 LEAST_PRESENCE = 0.3

@@ -24,7 +24,7 @@ LIPS_PATIENCE = 2.0
 QUIETEST_DB, BREATH_DB = -33.0, 14.0
 # So is one that follows speech this closely: an echo, a breath, or another talker who has not finished yet.
 AFTERMATH_FRAMES = 150
-LARGEST_STEP_FRAMES = 200
+LARGEST_STEP_FRAMES = 400
 
 
 class Decoder:

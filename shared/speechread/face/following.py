@@ -7,7 +7,8 @@ from speechread.face.pose import Pose
 from speechread.face.registration import Template
 from speechread.media.pictures import Picture
 
-MESH_EVERY_SECONDS = 0.6
+# The first measurements are averaged, so the second comes early.
+SECOND_MESH_SECONDS, MESH_EVERY_SECONDS = 0.6, 1.2
 MESH_AFTER_MOVING = 0.15
 # A mesh that lands further than this from its guess saw the face off centre, and is run again.
 WELL_CENTRED = 0.08
@@ -37,7 +38,9 @@ class Follower:
         self._pose = followed
         shown = self._shown.towards(Pose(0, 1), 1 - math.exp(-elapsed / EASING_SECONDS))
         pose = Pose(followed.place(shown.origin), followed.axis * shown.axis)
-        overdue = seconds - self._meshed_seconds >= MESH_EVERY_SECONDS - 1e-3
+        overdue = (
+            seconds - self._meshed_seconds >= (MESH_EVERY_SECONDS if self._meshes > 1 else SECOND_MESH_SECONDS) - 1e-3
+        )
         if overdue or followed.distance(self._meshed_pose) > MESH_AFTER_MOVING:
             measured = mesh.measure(picture, followed)
             if measured is None or measured.distance(followed) > 3 * WELL_CENTRED:

@@ -17,6 +17,8 @@ SETTLED_PIXELS = 0.3
 # The share of the patch's variance that may stay unexplained before the match counts as lost.
 LARGEST_MISMATCH = 0.15
 
+# Keeps a blank patch from being singular.
+RIDGE = 1e-3 * np.eye(5)
 _ROWS, _COLUMNS = np.mgrid[:HEIGHT_PIXELS, :WIDTH_PIXELS].reshape(2, -1)
 _GRID = (_COLUMNS - (WIDTH_PIXELS - 1) / 2) + 1j * (_ROWS - (HEIGHT_PIXELS - 1) / 2)
 
@@ -33,7 +35,7 @@ class Template:
         # the mesh: it changes slowly, and so small a patch mistakes expressions for it.
         basis = np.stack([gradient.real, gradient.imag, swirl, pixels, np.ones_like(pixels)])
         self._basis = basis
-        self._inverse = np.linalg.pinv(basis @ basis.T, hermitian=True)
+        self._inverse = np.linalg.inv(basis @ basis.T + RIDGE)
 
     def follow(self, picture: Picture, pose: Pose) -> Pose | None:
         """The pose near `pose` at which the picture matches, or None if there is none."""

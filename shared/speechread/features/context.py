@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 
@@ -26,4 +25,8 @@ class Context:
             self._held = rows[max(len(rows) - width + 1, 0) :]
         if len(rows) < width:
             return np.zeros((0, width, rows.shape[1]), rows.dtype)
-        return sliding_window_view(rows, width, axis=0).swapaxes(1, 2)
+        rows = np.ascontiguousarray(rows)
+        # What sliding_window_view gives, without its checks, which cost more than a live block's arithmetic.
+        return np.ndarray(
+            (len(rows) - width + 1, width, rows.shape[1]), rows.dtype, rows, strides=(rows.strides[0], *rows.strides)
+        )

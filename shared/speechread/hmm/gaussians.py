@@ -52,6 +52,17 @@ class Mixtures:
         chosen = self.components_of(states)
         return Mixtures(self.sizes[states], self.weights[chosen], self.means[chosen], self.variances[chosen])
 
+    def rough_log_scores(self, features: Features) -> Floats:
+        """Of each state's best component alone, which is near the whole and costs half as much."""
+        terms = quadratic_terms(features.values)
+        scores = np.empty((len(terms), len(self.sizes)), np.float32)
+        for first in range(0, len(terms), RUN_FRAMES):
+            scores[first : first + RUN_FRAMES] = _peaks(
+                self._coefficients @ terms[first : first + RUN_FRAMES].T, self.offsets
+            ).T
+        scores[~features.present] = 0
+        return scores
+
     def log_scores(self, features: Features, states: Ints | None = None) -> Floats:
         """Log likelihoods, (frames, states). Absent frames score 0 in every state.
 
@@ -74,8 +85,8 @@ class Mixtures:
 
 
 @compiled
-def _subtract_peaks(densities: Floats, offsets: Ints) -> Floats:
-    """Takes each state's largest density from its others, in place: (components, frames) -> (states, frames)."""
+def _peaks(densities: Floats, offsets: Ints) -> Floats:
+    """Each state's largest density: (components, frames) -> (states, frames)."""
     peaks = np.full((len(offsets) - 1, densities.shape[1]), -np.inf, np.float32)
     for state in range(len(peaks)):
         peak = peaks[state]
@@ -83,6 +94,15 @@ def _subtract_peaks(densities: Floats, offsets: Ints) -> Floats:
             row = densities[component]
             for frame in range(len(row)):
                 peak[frame] = max(peak[frame], row[frame])
+    return peaks
+
+
+@compiled
+def _subtract_peaks(densities: Floats, offsets: Ints) -> Floats:
+    """Takes them from the densities, in place, and returns them."""
+    peaks = _peaks(densities, offsets)
+    for state in range(len(peaks)):
+        peak = peaks[state]
         for component in range(offsets[state], offsets[state + 1]):
             row = densities[component]
             for frame in range(len(row)):

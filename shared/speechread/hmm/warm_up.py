@@ -15,6 +15,7 @@ def warm_up() -> None:
     """Decodes two frames with a one-word model. The first time after installing, this compiles for some seconds."""
     topology = Topology(["a"], [1], np.full(2, 0.5))
     ones = np.ones((2, 1), np.float32)
-    scores = Mixtures(np.ones(2, np.int64), ones[:, 0], ones, ones).log_scores(Features.absent(2, 1))
+    mixtures = Mixtures(np.ones(2, np.int64), ones[:, 0], ones, ones)
+    scores = mixtures.log_scores(Features.absent(2, 1)) + mixtures.rough_log_scores(Features.absent(2, 1))
     n_best(build_graph(compile_grammar("a"), topology, 0.0), topology.chains, scores, 1)
     align(topology.chains, [0], scores)

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Any, Literal, Self
@@ -100,6 +101,9 @@ class Clip:
             for stream in reversed(streams)
             if stream.type in ("audio", "video") and Disposition.attached_pic not in stream.disposition
         }
+        # PyAV makes a new Fraction each time that it is asked.
+        bases = {stream.index: stream.time_base or Fraction(1) for stream in self._tracks.values()}
+        self._time_bases = {index: (base.numerator, base.denominator) for index, base in bases.items()}
         try:
             self._check_header()
         except SpeechreadError:
@@ -207,9 +211,9 @@ class Clip:
             shift = round(self._shifts[part] / packet.stream.time_base)
             packet.pts, packet.dts = packet.pts + shift, None if packet.dts is None else packet.dts + shift
 
-    def _seconds(self, stamp: int, stream: Any) -> float:
-        base = stream.time_base
-        return float(stamp * base.numerator / base.denominator - self._origin)
+    def _seconds(self, stamp: int, stream: Stream) -> float:
+        numerator, denominator = self._time_bases[stream.index]
+        return stamp * numerator / denominator - self._origin
 
     def _check_header(self) -> None:
         if not self._tracks:

@@ -84,7 +84,7 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
     if not 0.1 <= pixel_aspect <= 10:
         pixel_aspect = 1.0
     reformatter = VideoReformatter()
-    latest = -1e-3
+    latest, turn = -1e-3, None
     for seconds, frame in clip.frames("video"):
         if seconds is None or seconds <= latest:
             continue
@@ -92,13 +92,15 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
         if frame is None:
             yield seconds, None
             continue
-        turn = cmath.rect(1, math.radians(frame.rotation if abs(frame.rotation) <= 360 else 0))
-        if frame.format.name not in FORMATS_WITH_A_LUMA_PLANE or frame.planes[0].line_size < 0:
+        if turn is None or frame.key_frame:
+            turn = cmath.rect(1, math.radians(frame.rotation if abs(frame.rotation) <= 360 else 0))
+        plane = frame.planes[0]
+        if frame.format.name not in FORMATS_WITH_A_LUMA_PLANE or plane.line_size < 0:
             try:
                 frame = reformatter.reformat(frame, format="yuv420p")
             except (av.FFmpegError, ValueError):
                 message = f'"{clip.name}" has pictures in a format that cannot be converted.'
                 raise SpeechreadError("invalid_media", message, "file") from None
-        plane = frame.planes[0]
+            plane = frame.planes[0]
         luma = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: frame.height, : frame.width]
         yield seconds, Picture(luma, turn, pixel_aspect)

@@ -22,7 +22,7 @@ from speechread.model.language import Language
 from speechread.model.recipe import Recipe
 from speechread.model.scorers import Scorers
 from speechread.pretrained.dictation import any_letters
-from speechread.pretrained.letters import LETTERS, letter_topology
+from speechread.pretrained.letters import is_letters, letter_topology
 from speechread.transcript import CHOICE_NOUNS, Modality
 
 ModalityChoice = Literal["av", "audio", "visual"]
@@ -88,7 +88,7 @@ class Model:
 
     def topology_for(self, words: Iterable[str]) -> Topology:
         """With as many of these words as the model can form. A model of phones looks new ones up in its lexicon."""
-        if self.topology is LETTERS:
+        if is_letters(self.topology):
             return letter_topology(words)
         if self.topology.spelled is None:
             return self.topology
@@ -126,5 +126,5 @@ def _language(model: Model, text: str, name: str) -> Language:
         return Language(grammar, build_graph(grammar, topology, model.recipe.hmm.word_penalty, name), topology)
 
     language = spelled_with(model.topology_for(grammar.words))
-    is_paired = model.recipe.sound.scorer == "english" and model.topology is not LETTERS
+    is_paired = model.recipe.sound.scorer == "english" and not is_letters(model.topology)
     return language._replace(for_sound=spelled_with(letter_topology(grammar.words))) if is_paired else language

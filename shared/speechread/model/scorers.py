@@ -27,7 +27,7 @@ class Scorers:
     def spotting_scores(self, features: Features) -> Floats:
         if self.spotter is None:
             return self.final.log_scores(features)
-        return self.spotter.log_scores(dynamics_only(features, self.spotter.means.shape[1] // 2))
+        return self.spotter.rough_log_scores(dynamics_only(features, self.spotter.means.shape[1] // 2))
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Ensemble:
 
     def log_scores(self, features: Features) -> Floats:
         scores = self.network.log_scores(features)
-        likelihoods = self.mixtures.log_scores(leading(features, self.mixtures.means.shape[1] // 3))
+        likelihoods = self.mixtures.rough_log_scores(leading(features, self.mixtures.means.shape[1] // 3))
         likelihoods -= likelihoods.max(axis=1, keepdims=True)
         scores[:, : likelihoods.shape[1]] += self.mixture_share / (1 - self.mixture_share) * likelihoods
         return scores

@@ -20,6 +20,10 @@ BUNDLED = Path(__file__).parent / "bundled"
 _NAME = re.compile(r"\w[\w .-]{0,99}")
 
 
+def is_valid_name(name: str) -> bool:
+    return _NAME.fullmatch(name) is not None
+
+
 class ModelStore:
     """A model's name is its file's name without the suffix. Names are only ever matched against a listing."""
 
@@ -31,7 +35,7 @@ class ModelStore:
         # Where stems collide, the user's folder wins, and in it the file with our suffix.
         files.sort(key=lambda path: (path.parent != BUNDLED, path.suffix == SUFFIX))
         ours = (path for path in files if path.suffix == SUFFIX or _looks_like_a_bundle(path))
-        return {path.stem: path for path in ours if _NAME.fullmatch(path.stem)}
+        return {path.stem: path for path in ours if is_valid_name(path.stem)}
 
     def names(self) -> list[str]:
         return sorted({*self.paths(), english.NAME})
@@ -62,7 +66,7 @@ class ModelStore:
 
     def path_for(self, name: str) -> Path:
         """Where a new model of this name belongs."""
-        if not _NAME.fullmatch(name):
+        if not is_valid_name(name):
             message = "A model's name has at most 100 letters, digits, spaces, dots and dashes, and starts with no dot."
             raise SpeechreadError("invalid_request", message, "model")
         return self.folder / (name + SUFFIX)
@@ -95,7 +99,9 @@ class ModelStore:
     def delete(self, name: str) -> None:
         if self.is_ours(name):
             raise SpeechreadError("forbidden", f'"{name}" comes with speechread and cannot be deleted.', "name")
-        path = self.path(name)
+        # Reading also takes a file's name, but that may be some other model's.
+        if (path := self.paths().get(name)) is None:
+            raise SpeechreadError("model_not_found", f'There is no model named "{name[:100]}".', "name")
         try:
             path.unlink(missing_ok=True)
         except OSError as error:

@@ -39,13 +39,13 @@ def run(
         rectified = np.maximum(values, 0) if depth else values
         if drop and depth:
             drop(rectified)
-        gathered = rectified.take(wiring.taps, axis=1, mode="clip").reshape(-1, len(layer.weights))
+        gathered = rectified.take(wiring.taps, axis=1, mode="clip").reshape(len(values), -1, len(layer.weights))
+        # One product for each item, so that its rounding does not depend on which others it came with.
         output = gathered @ layer.weights
         output += layer.bias
-        output = output.reshape(len(values), len(wiring.taps), len(layer.bias))
         values = np.add(output, values, out=output) if wiring.residual else output
         if traces is not None:
-            traces.append(Trace(rectified, gathered))
+            traces.append(Trace(rectified, gathered.reshape(-1, len(layer.weights))))
     return values
 
 

@@ -17,7 +17,6 @@ from speechread.media.sound import SAMPLE_RATE_HZ
 # Weights, and activations while it runs, are scaled to bytes in blocks of this many.
 BLOCK = 128
 RUNTIME_OPERATORS = "com.microsoft"
-TO_THE_END = 2**62
 
 
 def convert(folder: Path) -> bytes:
@@ -36,7 +35,7 @@ def convert(folder: Path) -> bytes:
     with safetensors.safe_open(folder / "model.safetensors", "np") as file:
         names = {name.removeprefix(f"{config['model_type']}."): name for name in file.keys()}  # noqa: SIM118 (not a dict)
         graph = _Graph(lambda name: file.get_tensor(names[name]).astype(np.float32) if name in names else None, config)
-        sound = graph.standardised("samples", axis=1, epsilon=1e-7) if preparation["do_normalize"] else "samples"
+        sound = graph.standardised("samples") if preparation["do_normalize"] else "samples"
         logits = graph.linear(graph.encoder(graph.convolutions(sound)), "lm_head")
     graph.nodes.append(helper.make_node("LogSoftmax", [logits], ["log_posteriors"], axis=-1))
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("samples", "log_posteriors")]
@@ -64,18 +63,14 @@ class _Graph:
         config, values = self._config, self._node("Unsqueeze", sound, np.array([2]))
         for number, (width, stride) in enumerate(zip(config["conv_kernel"], config["conv_stride"], strict=True)):
             name = f"feature_extractor.conv_layers.{number}"
-            taps = [
-                self._node("Slice", values, *np.array([[tap], [tap + 1 - width or TO_THE_END], [1], [stride]]))
-                for tap in range(width)
-            ]
-            values = self.linear(self._node("Concat", *taps, axis=2), f"{name}.conv")
+            length = self._node("Squeeze", self._node("Shape", values, start=1, end=2))
+            starts = self._node("Range", np.array(0), self._node("Sub", length, np.array(width - 1)), np.array(stride))
+            taps = self._node("Add", self._node("Unsqueeze", starts, np.array([1])), np.arange(width))
+            windows = self._node("Reshape", self._node("Gather", values, taps, axis=1), np.array([0, 0, -1]))
             if config["feat_extract_norm"] == "layer":
-                values = self._normalised(values, f"{name}.layer_norm")
-            elif number == 0:
-                scale, shift = (self._weights(f"{name}.layer_norm.{part}") for part in ("weight", "bias"))
-                values = self._node(
-                    "Add", self._node("Mul", self.standardised(values, axis=1, epsilon=1e-5), scale), shift
-                )
+                values = self._normalised(self.linear(windows, f"{name}.conv"), f"{name}.layer_norm")
+            else:
+                values = self.linear(windows, f"{name}.conv") if number else self._levelled_over_time(windows, name)
             values = self._node("Gelu", values)
         if config.get("feat_proj_layer_norm", True):
             values = self._normalised(values, "feature_projection.layer_norm")
@@ -112,12 +107,23 @@ class _Graph:
         bias = self._find(f"{name}.bias")
         return product if bias is None else self._node("Add", product, bias)
 
-    def standardised(self, values: str, axis: int, epsilon: float) -> str:
-        centred = self._node("Sub", values, self._node("ReduceMean", values, np.array([axis])))
-        variance = self._node("ReduceMean", self._node("Mul", centred, centred), np.array([axis]))
-        return self._node(
-            "Div", centred, self._node("Sqrt", self._node("Add", variance, np.array(epsilon, np.float32)))
+    def standardised(self, values: str) -> str:
+        centred = self._node("Sub", values, self._node("ReduceMean", values, np.array([1])))
+        variance = self._node("ReduceMean", self._node("Mul", centred, centred), np.array([1]))
+        return self._node("Div", centred, self._node("Sqrt", self._node("Add", variance, np.array(1e-7, np.float32))))
+
+    def _levelled_over_time(self, windows: str, name: str) -> str:
+        """The first convolution, with each channel standardised. Its few inputs give the variances far more cheaply."""
+        weights = self._weights(f"{name}.conv.weight")[:, 0].T
+        centred = self._node("Sub", windows, self._node("ReduceMean", windows, np.array([1])))
+        scatter = self._node("MatMul", self._node("Transpose", centred, perm=[0, 2, 1]), centred)
+        squares = self._node(
+            "ReduceSum", self._node("Mul", self._node("MatMul", scatter, weights), weights), np.array([1])
         )
+        length = self._node("Cast", self._node("Shape", windows, start=1, end=2), to=TensorProto.FLOAT)
+        spread = self._node("Sqrt", self._node("Add", self._node("Div", squares, length), np.array(1e-5, np.float32)))
+        scaled = self._node("Div", weights * self._weights(f"{name}.layer_norm.weight"), spread)
+        return self._node("Add", self._node("MatMul", centred, scaled), self._weights(f"{name}.layer_norm.bias"))
 
     def _positions(self, values: str) -> str:
         name = "encoder.pos_conv_embed.conv"

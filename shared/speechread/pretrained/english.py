@@ -10,11 +10,13 @@ from speechread.model.scorers import Scorers
 from speechread.pretrained.letters import LETTERS, LetterScorer
 
 NAME = "english"
+# Log odds. As learnt, on one speaker whom the network finds hard, the last check let half of all near misses pass.
+STRICTER = 1.2
 # Learnt as any model's calibration is; `experiments/english_calibration.py` prints them.
 _CHECKS: dict[Check, Weights] = {
     "speech": [-1.84, 4.30, -2.65, -0.80, -0.66, 0.62, 1.75],
     "known": [3.58, 8.84, -3.00, 0.32, -3.78, -1.12, -2.02],
-    "allowed": [11.31, 1.73, -0.11, -0.97, -2.57, -3.12, 2.04],
+    "allowed": [11.31 - STRICTER, 1.73, -0.11, -0.97, -2.57, -3.12, 2.04],
 }
 CALIBRATION = Calibration(
     trust={"audio": [-3.14, 0.04, -0.06, 0.45]},

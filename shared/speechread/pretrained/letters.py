@@ -42,7 +42,7 @@ def letter_topology(words: Iterable[str], as_written: bool = False) -> Topology:
 
 
 def is_letters(topology: Topology) -> bool:
-    return topology.units is LETTERS.units
+    return topology.spelled is not None and topology.state_counts == LETTERS.state_counts
 
 
 def whole_words(spans: Ints, frames: int) -> Ints:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from speechread.blocks import Features, Mouths
-from speechread.decoding.reliability import loud_span
+from speechread.decoding.reliability import levels_db, loud_span
 from speechread.features.lips import ViewStacker
 from speechread.model.recipe import Recipe
 from speechread.training.examples import Example
@@ -13,7 +13,8 @@ LEAST_FACE_COVERAGE = 0.8
 DARKEST, BRIGHTEST = 40, 235
 # How far the crop strays from its usual look, as a share of its own contrast.
 LEAST_MOVEMENT = 0.14
-EDGE_FRAMES = 3
+# Speech lies within this much of its loudest moment, and a breath does not.
+EDGE_FRAMES, SPEECH_RANGE_DB = 5, 15.0
 
 
 def problems_of(example: Example, recipe: Recipe, voice: bool) -> list[str]:
@@ -38,8 +39,9 @@ def _lip_problems(mouths: Mouths | None, recipe: Recipe) -> list[str]:
 
 
 def _sound_problems(sound: Features | None) -> list[str]:
-    if sound is None or not len(span := loud_span(sound)):
+    if sound is None or not len(loud_span(sound)):
         return ["No speech was heard above the background. Speak up, or move nearer to the microphone."]
-    if span[0, 0] < EDGE_FRAMES or span[0, 1] > len(sound) - EDGE_FRAMES:
+    levels = levels_db(sound)
+    if max(levels[:EDGE_FRAMES].max(), levels[-EDGE_FRAMES:].max()) > levels.max() - SPEECH_RANGE_DB:
         return ["The speech may be cut off. Leave a moment of quiet before and after it."]
     return []

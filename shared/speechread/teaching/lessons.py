@@ -19,7 +19,8 @@ from speechread.atomic_files import write_atomically
 from speechread.errors import SpeechreadError
 from speechread.language.words import split_words
 from speechread.limits import MAX_PHRASE_CHARACTERS, MAX_TAKE_BYTES, MAX_TAKES
-from speechread.model.store import ModelStore
+from speechread.model.store import ModelStore, is_valid_name
+from speechread.training.cache import forget
 
 FORMAT_VERSION = 1
 # A file that is still half written after this long was left by a crash.
@@ -108,11 +109,16 @@ class Lesson:
         with _writing():
             self.recording(take).unlink(missing_ok=True)
             self.recording(take).with_suffix(".json").unlink(missing_ok=True)
-        self.forget_readings()
+        self.forget_readings(take)
 
-    def forget_readings(self) -> None:
-        """The cache holds mouth crops and sound, so it must not outlive any take."""
-        shutil.rmtree(self.cache_folder, ignore_errors=True)
+    def forget_readings(self, take: Take) -> None:
+        """The cache holds mouth crops and sound, so it must not outlive the take."""
+        with _writing():
+            forget(self.cache_folder, self.recording(take))
+
+    def replace_recording(self, take: Take, content: bytes) -> None:
+        self._write(self.recording(take), content)
+        self.describe_take(take)
 
     def delete(self) -> None:
         self.plan()
@@ -141,7 +147,8 @@ class Lesson:
 
 
 def lessons_in(models: ModelStore) -> list[Lesson]:
-    return [Lesson(models, path.parent.name) for path in sorted(_folder(models).glob("*/lesson.json"))]
+    names = sorted(path.parent.name for path in _folder(models).glob("*/lesson.json"))
+    return [Lesson(models, name) for name in filter(is_valid_name, names)]
 
 
 def new_take(text: str, file_name: str, start: float = 0.0, end: float | None = None) -> Take:
@@ -152,7 +159,8 @@ def new_take(text: str, file_name: str, start: float = 0.0, end: float | None = 
         raise SpeechreadError("invalid_request", "The text has no words.", "text")
     if end is not None and end <= start:
         raise SpeechreadError("invalid_request", "The end is not after the start.", "end")
-    suffix = file_name.rpartition(".")[2].lower()
+    # An excerpt is cut out and saved anew when it is checked.
+    suffix = "mp4" if start or end else file_name.rpartition(".")[2].lower()
     container: Container = next((known for known in get_args(Container) if known == suffix), "webm")
     return Take(uuid.uuid4().hex, " ".join(split_words(text)), container, time.time(), start, end)
 

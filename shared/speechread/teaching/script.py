@@ -32,10 +32,11 @@ def script(plan: Plan, recorded: Sequence[str] = ()) -> list[Line]:
     if plan.grammar is not None and plan.phrases:
         raise SpeechreadError("invalid_request", "Give phrases or a grammar, not both.", "grammar")
     grammar = _compiled(grammar_of(plan), "The list of phrases" if plan.grammar is None else "The grammar")
-    if len(grammar.words) > MAX_TAUGHT_WORDS:
+    if len(words := set(grammar.words)) > MAX_TAUGHT_WORDS:
         raise SpeechreadError("too_large", f"A lesson may have at most {MAX_TAUGHT_WORDS} different words.", "grammar")
     if plan.grammar is None:
         return _phrases(plan.phrases)
+    recorded = [text for text in recorded if set(text.split()) <= words]
     sentences = Counter([*recorded, *_covering(grammar, Counter(word for text in recorded for word in text.split()))])
     return [Line(text, text, count) for text, count in sentences.items() if text]
 

@@ -37,7 +37,7 @@ def cached(folder: Path | None, source: Path, settings: object, compute: Callabl
         return compute()
     status = source.stat()
     identity = (str(source.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    entry = folder / hashlib.sha256(repr((identity, settings, _code_digest())).encode()).hexdigest()
+    entry = folder / (_prefix(source) + hashlib.sha256(repr((identity, settings, _code_digest())).encode()).hexdigest())
     with suppress(OSError, safetensors.SafetensorError):
         arrays: Arrays = safetensors.numpy.load(entry.read_bytes())
         entry.touch()
@@ -47,6 +47,16 @@ def cached(folder: Path | None, source: Path, settings: object, compute: Callabl
     with suppress(OSError):
         write_atomically(entry, safetensors.numpy.save(dict(arrays)), mode=0o600, durable=False)
     return arrays
+
+
+def forget(folder: Path, source: Path) -> None:
+    """Removes all that was read from this file."""
+    for entry in folder.glob(f"{_prefix(source)}*"):
+        entry.unlink(missing_ok=True)
+
+
+def _prefix(source: Path) -> str:
+    return hashlib.sha256(os.fsencode(source.name)).hexdigest()[:16]
 
 
 def trim(folder: Path) -> None:

@@ -69,7 +69,7 @@ def _trust(trials: Sequence[Trial], before: Calibration) -> dict[Modality, Weigh
     width = max((len(trial.evidence.candidates) for trial in trials), default=1)
     rows, margins = np.zeros((len(trials), *start.shape)), np.zeros((len(trials), len(start), width))
     padding = np.full((len(trials), width), -np.inf)
-    for number, (words, _, _, evidence) in enumerate(trials):
+    for number, (words, _, _, evidence, _) in enumerate(trials):
         candidates = sorted(evidence.candidates, key=lambda each: each.words != words)
         padding[number, : len(candidates)] = 0
         for name in evidence.tracks:
@@ -88,22 +88,21 @@ def _trust(trials: Sequence[Trial], before: Calibration) -> dict[Modality, Weigh
 
 
 def _checks(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> dict[Check, dict[Heard, Weights]]:
-    groups: dict[tuple[Heard, Check | None], list[list[float]]] = {}
+    groups: dict[tuple[Heard, Check | None], list[tuple[list[float], float]]] = {}
     for trial, ranking in trials:
         winner = ranking.candidates[0]
         if trial.fault or Levenshtein.distance(winner.words, trial.words) <= MOST_WRONG_SHARE * len(trial.words):
-            groups.setdefault((ranking.heard, trial.fault), []).append(
-                cues.check_cues(trial.evidence, winner, ranking.trusts)
-            )
+            row = cues.check_cues(trial.evidence, winner, ranking.trusts)
+            groups.setdefault((ranking.heard, trial.fault), []).append((row, trial.weight))
 
     def learnt(check: Check, heard: Heard, start: Weights) -> Weights:
         passing, failing = groups.get((heard, None), []), groups.get((heard, check), [])
         if not (passing and failing):
             return start
-        counts = [1.0] * len(passing) + [REFUSALS_SHARE[check] * len(passing) / len(failing)] * len(failing)
-        return _logistic(
-            passing + failing, [True] * len(passing) + [False] * len(failing), counts, start, CHECK_STIFFNESS
-        )
+        share = REFUSALS_SHARE[check] * len(passing) / len(failing)
+        counts = [1.0] * len(passing) + [share * weight for _, weight in failing]
+        truths = [True] * len(passing) + [False] * len(failing)
+        return _logistic([row for row, _ in passing + failing], truths, counts, start, CHECK_STIFFNESS)
 
     return {
         check: {heard: learnt(check, heard, start) for heard, start in starts.items()}

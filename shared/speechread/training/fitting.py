@@ -26,6 +26,9 @@ from speechread.training.teachers import Learnt, MixtureTeacher, NetworkTeacher,
 from speechread.training.trials import Trial, trials_of
 from speechread.transcript import CHOICE_NOUNS, Modality
 
+# With this many held-out clips, half of the trials are enough, unless a network makes the wait long anyway.
+PLENTY_OF_CLIPS = 30
+
 
 @dataclass(frozen=True)
 class Fitter:
@@ -48,8 +51,9 @@ class Fitter:
             draft = self._taught(
                 blank, {name: partial(teacher.draft, rest) for name, teacher in teachers.items()}, step
             )
+            held_out = [(self.examples[clip], self.segmentation.alignments[clip].states) for clip in fold]
             trials += trials_of(
-                draft, [(self.examples[n], self.segmentation.alignments[n].states) for n in fold], noises
+                draft, held_out, noises, hasty=not has_network and sum(map(len, folds)) >= PLENTY_OF_CLIPS
             )
         calibration = calibrate(trials)
         provenance = msgspec.structs.replace(blank.provenance, cross_validation=cross_validation(trials, calibration))

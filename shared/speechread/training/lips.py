@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -31,16 +32,23 @@ def lip_features(mouths: Mouths, frames: int, recipe: Recipe, arrays: Arrays) ->
 
 @dataclass(frozen=True)
 class LipTrainer:
-    """Works on every clip and its jittered copies, which are made again when needed. It is a front end's LipData."""
+    """Works on every clip and its jittered copies. It is a front end's LipData."""
 
     mouths: Sequence[Mouths]
     segmentation: Segmentation
     recipe: Recipe
     seed: int
     tying: Ints | None = None
+    copies: Sequence[Mouths] | None = None
+    """Every clip's first jittered copy, then every clip's second, and so on, if they are made already."""
 
     def of_clips(self, clips: Sequence[int]) -> "LipTrainer":
-        return replace(self, mouths=[self.mouths[n] for n in clips], segmentation=self.segmentation.of_clips(clips))
+        copies = [
+            self._copies[first + clip] for first in range(0, len(self._copies), len(self.mouths)) for clip in clips
+        ]
+        return replace(
+            self, mouths=[self.mouths[n] for n in clips], segmentation=self.segmentation.of_clips(clips), copies=copies
+        )
 
     def learn_front_end(self) -> Arrays:
         lips = self.recipe.lips
@@ -126,7 +134,13 @@ class LipTrainer:
         return vectors, states if self.tying is None else self.tying[states]
 
     def _copy(self, number: int) -> Mouths:
-        mouths = self.mouths[number % len(self.mouths)]
-        if number < len(self.mouths):
-            return mouths
-        return varied_mouths(mouths, np.random.default_rng([self.seed, 1, number]))
+        return self.mouths[number] if number < len(self.mouths) else self._copies[number - len(self.mouths)]
+
+    @cached_property
+    def _copies(self) -> Sequence[Mouths]:
+        if self.copies is not None:
+            return self.copies
+        numbers = self._numbers[len(self.mouths) :]
+        return [
+            varied_mouths(self.mouths[n % len(self.mouths)], np.random.default_rng([self.seed, 1, n])) for n in numbers
+        ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from speechread.corpus.manifest import LabelledClip
 from speechread.errors import SpeechreadError
 from speechread.fusion.assembly import transcript_of
+from speechread.fusion.integration import UNSURE
 from speechread.media.clip import Clip, Excerpt, open_file
 from speechread.options import Options
 from speechread.parallel import map_in_processes
@@ -39,8 +40,13 @@ class SelfLabelled(NamedTuple):
 def self_labelled(clips: Sequence[LabelledClip], grammar: str | None, progress: Progress) -> SelfLabelled:
     """Clips that have words already are passed on as they are."""
     labelled, unlabelled = [clip for clip in clips if clip.words], [clip for clip in clips if not clip.words]
-    english().language(grammar)
-    network.pull()
+    try:
+        english().language(grammar)
+        network.pull()
+    except SpeechreadError as error:
+        if not labelled:
+            raise
+        return SelfLabelled(labelled, f"The clips with no text were left out. {error}", [])
     results = list(
         counted(map_in_processes(partial(_listen, grammar), unlabelled), "Transcribing", len(unlabelled), progress)
     )
@@ -49,18 +55,12 @@ def self_labelled(clips: Sequence[LabelledClip], grammar: str | None, progress: 
     counts = Counter(word for clip in labelled for word in clip.words)
     kept = set()
     for clip, confidence in sorted(heard, key=lambda each: -each.confidence):
-        is_needed = (
-            grammar is not None and confidence > 0 and min(counts[word] for word in clip.words) < FEWEST_EXAMPLES
-        )
+        is_needed = grammar is not None and min(counts[word] for word in clip.words) < FEWEST_EXAMPLES
         if confidence >= LEAST_CONFIDENCE or is_needed:
             counts.update(clip.words)
             kept.add(clip)
     if not (kept or labelled):
-        cause = (
-            "The clips have no text, and no English"
-            + (" of the grammar" if grammar else "")
-            + " was heard clearly in them."
-        )
+        cause = f"The clips have no text, and no English{' of the grammar' if grammar else ''} was heard in them."
         raise SpeechreadError("invalid_manifest", "\n".join([cause, *problems[:5]]))
     note = f'"english" heard {len(heard)} utterances in {len(unlabelled)} clips with no text; {len(kept)} were kept.'
     return SelfLabelled([*labelled, *(clip for clip, _ in heard if clip in kept)], note, problems)
@@ -80,7 +80,7 @@ def _listen(grammar: str | None, clip: LabelledClip) -> list[_Heard] | str:
     )
     heard = []
     for utterance, before, after in zip(utterances, ends, starts, strict=False):
-        if utterance.words:
+        if utterance.accepted or utterance.reason == UNSURE:
             start = max(utterance.start - min(MARGIN_SECONDS, (utterance.start - before) / 2), 0)
             end = utterance.end + min(MARGIN_SECONDS, (after - utterance.end) / 2)
             excerpt = Excerpt(clip.excerpt.start + start, min(clip.excerpt.start + end, clip.excerpt.end))

@@ -35,11 +35,14 @@ LOWEST_SNR_DB = -14.0
 # About one sound of speech. Pieces of this length in a new order make words that nobody taught.
 PIECE_FRAMES = 12
 FORBIDDEN = 1e4
+# Real words that were not taught are far harder to refuse than the made-up kinds, and matter most.
+UNTAUGHT_WEIGHT = 6.0
 
 Version = Literal["plain", "varied", "backwards", "shuffled", "untaught", "nothing"]
 FAULTS: dict[Version, Check] = {"backwards": "known", "shuffled": "known", "untaught": "known", "nothing": "speech"}
-# The version of the sound and of the lips, and whether one of the words is taken out of the grammar.
-CONDITIONS: list[tuple[Version, Version, bool]] = [
+Condition = tuple[Version, Version, bool]
+"""The version of the sound and of the lips, and whether one of the words is taken out of the grammar."""
+CONDITIONS: list[Condition] = [
     ("plain", "plain", False),
     ("varied", "plain", False),
     ("varied", "varied", False),
@@ -63,17 +66,21 @@ class Trial(NamedTuple):
     plain: bool
     """Whether the clip and the grammar are unchanged."""
     evidence: Evidence
+    weight: float = 1.0
 
 
-def trials_of(draft: Model, clips: Sequence[tuple[Example, Ints]], noises: Noises | None) -> list[Trial]:
-    """Each clip comes with its frames' states."""
+def trials_of(
+    draft: Model, clips: Sequence[tuple[Example, Ints]], noises: Noises | None, hasty: bool = False
+) -> list[Trial]:
+    """Each clip comes with its frames' states. If `hasty`, clips take turns at the conditions after the first."""
     # Words may be recorded singly for a grammar of sentences.
     fits = all(draft.language().grammar.log_weight(example.clip.words) > -np.inf for example, _ in clips)
     language = draft.language(None if fits else word_loop(draft.topology.word_numbers))
 
     def examine(number: int) -> list[Trial]:
         random = np.random.default_rng([draft.provenance.seed, 6, number])
-        return list(_Examiner(draft, language, *clips[number], noises, random).trials())
+        conditions = [CONDITIONS[0], *CONDITIONS[1 + number % 2 :: 2]] if hasty else CONDITIONS
+        return list(_Examiner(draft, language, *clips[number], noises, random).trials(conditions))
 
     return [trial for trials in map_in_threads(examine, range(len(clips))) for trial in trials]
 
@@ -89,11 +96,11 @@ class _Examiner:
     noises: Noises | None
     random: np.random.Generator
 
-    def trials(self) -> Iterator[Trial]:
+    def trials(self, conditions: Sequence[Condition]) -> Iterator[Trial]:
         """For each condition: the tracks together, and each alone."""
         words = list(self.example.clip.words)
         names = [name for name in self.model.modalities("av") if self.example.fault(name) is None]
-        for sound, lips, near_miss in CONDITIONS:
+        for sound, lips, near_miss in conditions:
             versions = {name: sound if name == "audio" else lips for name in names}
             # A network's posteriors would give away that the right states are missing.
             if "untaught" in versions.values() and not all(
@@ -109,12 +116,8 @@ class _Examiner:
                 faults = [FAULTS.get(versions[name]) for name in chosen]
                 fault = faults[0] if all(faults) else "allowed" if near_miss else None
                 plain = not near_miss and (sound, lips) == ("plain", "plain")
-                yield Trial(
-                    words,
-                    fault,
-                    plain,
-                    msgspec.structs.replace(evidence, tracks={name: evidence.tracks[name] for name in chosen}),
-                )
+                own = msgspec.structs.replace(evidence, tracks={name: evidence.tracks[name] for name in chosen})
+                yield Trial(words, fault, plain, own, UNTAUGHT_WEIGHT if sound == "untaught" else 1.0)
 
     @property
     def _speech(self) -> Flags:

@@ -66,16 +66,14 @@ def test_each_network_learns_the_talker(neural, clip, modality):
     assert speechread.load(neural).transcribe(clip.path, modality=modality).text == clip.text
 
 
-def test_a_stream_through_the_networks_gives_the_upload_s_words_and_times(neural, clip):
+def test_a_stream_through_the_networks_gives_the_upload_s_result(neural, clip):
     recognizer, content = speechread.load(neural), remuxed(clip.path, "matroska", repeats=2)
     finals = [
         event
         for event in recognizer.stream(cut(content, range(0, 10**5, 777)))
         if isinstance(event, speechread.Utterance)
     ]
-    for live, uploaded in zip(finals, recognizer.transcribe(content).utterances, strict=True):
-        assert (live.text, live.start, live.end) == (clip.text, uploaded.start, uploaded.end)
-        assert live.confidence == pytest.approx(uploaded.confidence, abs=0.002)
+    assert finals == recognizer.transcribe(content).utterances and [each.text for each in finals] == [clip.text] * 2
 
 
 @pytest.mark.parametrize("kind", ["neural", "model_path"])
@@ -95,6 +93,6 @@ def test_adapting_learns_another_camera_and_microphone(request, tmp_path, corpus
         speechread.load(model).transcribe(test, audio_weight=0.5).utterances[0]
         for model in (base, tmp_path / "adapted")
     )
-    assert (after.text, after.accepted) == (clip.text, True)
+    assert after.text == clip.text and after.confidence >= before.confidence
     assert after.alternatives[0].audio_score > before.alternatives[0].audio_score
     assert after.alternatives[0].visual_score > before.alternatives[0].visual_score

@@ -31,7 +31,7 @@ def lombard(data):
         ("42", {"fortytwo", "fourtwo"}),
         ("café", {"cafe"}),
         ("x-ray", {"exray"}),
-        ("zq", {"zedcue"}),
+        ("zq", {"zcue"}),
     ],
 )
 def test_words_letters_and_numbers_get_their_spellings(word, some):
@@ -148,7 +148,8 @@ def test_a_stream_gives_partials_and_the_upload_s_finals(tmp_path, english, lomb
 def test_untranscribed_talk_teaches_lips_that_pair_with_english(tmp_path, english, data):
     clips = read_manifest(data / "grid-s1" / "train.csv")[:4]
     (tmp_path / "talk").mkdir()
-    (tmp_path / "talk" / "long.ts").write_bytes(b"".join(remuxed(clip.path, "mpegts") for clip in clips * 2))
+    (tmp_path / "list").write_text("".join(f"file '{clip.path}'\n" for clip in clips * 2))
+    ffmpeg("-f", "concat", "-safe", 0, "-i", tmp_path / "list", "-c", "copy", tmp_path / "talk" / "long.mkv")
     (tmp_path / "paired.toml").write_text('[sound]\nscorer = "english"\n[hmm]\nmixtures = 1\n')
     phrases = [" ".join(clip.words) for clip in clips]
     trained = speechread.train(

@@ -17,7 +17,7 @@ from speechread.teaching.script import grammar_of, script
 from speechread.teaching.teach import check_take
 from speechread.training.folds import held_out_folds
 from tests.conftest import ROOT
-from tests.support.media import ffmpeg
+from tests.support.media import ffmpeg, remuxed
 
 
 @pytest.fixture
@@ -76,6 +76,16 @@ def test_deleting_a_take_deletes_what_was_read_from_it(lesson, clip):
 def test_a_bad_take_is_told_at_once(tmp_path, lesson, clip, change, problem):
     take = added(lesson, clip.text, ffmpeg("-i", clip.path, *change, tmp_path / "bad.mp4").read_bytes())
     assert [problem in found for found in check_take(lesson, take)] == [True]
+
+
+def test_only_the_phrase_of_a_longer_recording_is_kept(lesson, recognizer, clip):
+    period = recognizer.transcribe(clip.path).duration + 0.2
+    lesson.add_take(
+        take := new_take(clip.text, "long.mkv", period, 2 * period - 0.2), remuxed(clip.path, "matroska", repeats=3)
+    )
+    assert check_take(lesson, take) == [] and lesson.take(take.id).end is None
+    kept = recognizer.transcribe(lesson.recording(take))
+    assert (kept.text, kept.modalities) == (clip.text, ["audio", "visual"]) and kept.duration < period
 
 
 def test_an_exported_lesson_imports_whole_and_is_a_manifest(tmp_path, lesson):

@@ -91,6 +91,10 @@ def test_recordings_and_model_files_need_the_admin_key(tmp_path):
                 for key in ("x", "user", "admin")
             ]
             assert statuses == [401, 403, 200]
+        assert (
+            server.delete("/v1/models/grid-demo.speechread", headers={"Authorization": "Bearer admin"}).status_code
+            == 404
+        )
         assert server.get("/").is_success and server.get("/page/main.js").is_success
 
 

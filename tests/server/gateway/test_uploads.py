@@ -42,7 +42,7 @@ def test_uploads_give_the_library_s_transcript(server, recognizer, clip):
     eventually(
         lambda: (
             stage_metric(server.url, "speechread_stage_jobs_total")
-            == {"tracker": 14, "visual": 14, "audio": 14, "decoder": 17}
+            == {"tracker": 14, "visual": 14, "audio": 14, "decoder": 17, "trainer": 0}
         )
     )
     assert stage_metric(server.url, "speechread_stage_seconds_count")["decoder"] == 17
@@ -54,7 +54,7 @@ def test_bad_requests_get_a_4xx_naming_the_cause(server, clip):
         (clip.content[:4000], {}, 422, "cut off"),
         (b"ffconcat version 1.0\nfile clip.mp4\n", {}, 422, "not a video or sound file"),
         (remuxed(clip.path, "mp4", kinds=["video"]), {"modality": "audio"}, 422, "has no sound track"),
-        (clip.content, {"model": "../talker"}, 404, "Available: grid-demo, talker"),
+        (clip.content, {"model": "../talker"}, 404, "Available: english, grid-demo, talker"),
         (clip.content, {"grammar": "public <s> = (go;"}, 400, "line 1"),
         (clip.content, {"grammar": "go purple"}, 400, '"purple"'),
         (clip.content, {"modality": "smell"}, 400, "modality"),
@@ -136,7 +136,7 @@ def test_openai_s_sdk(server, clip):
         def create(content=clip.content, model="talker", **options):
             return sdk.audio.transcriptions.create(file=("clip.mp4", io.BytesIO(content)), model=model, **options)
 
-        assert [model.id for model in sdk.models.list()] == ["grid-demo", "talker"]
+        assert [model.id for model in sdk.models.list()] == ["english", "grid-demo", "talker"]
         assert create(model="whisper-1", prompt="commands", temperature=0, language="en").text == clip.text
         assert create(remuxed(clip.path, "mp4", kinds=["video"])).text == clip.text
         assert create(response_format="text").strip() == clip.text

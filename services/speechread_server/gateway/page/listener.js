@@ -8,7 +8,7 @@ import { newRecorder } from "./camera.js";
 const SESSION_SECONDS = 15;
 const LONGEST_SESSION_SECONDS = 120;
 const OVERLAP_SECONDS = 2;
-const RETRY_SECONDS = 1.5;
+const RETRY_SECONDS = 2;
 
 class Session {
   constructor(stream, options, onMessage) {
@@ -48,7 +48,7 @@ class Session {
 }
 
 // `open` gives the camera's stream, again if it is lost. `on` has: partial(text), final(utterance, recording),
-// outline(outline), connected(isConnected), and stopped(error), which is called once.
+// outline(outline), connected(isConnected, why), and stopped(error), which is called once.
 export class Listener {
   constructor(open, options, on) {
     Object.assign(this, { open, options, on, active: true });
@@ -83,11 +83,11 @@ export class Listener {
     }
   }
 
-  reconnect() {
+  reconnect(why = "The connection is lost.") {
     this.session?.close();
     this.session = null;
     this.dropSuccessor();
-    this.on.connected?.(false);
+    this.on.connected?.(false, why);
     setTimeout(() => this.active && this.connect(), 1000 * RETRY_SECONDS);
   }
 
@@ -132,7 +132,7 @@ export class Listener {
     } else if (message.type === "error") {
       // A device that has slept finds its session timed out.
       const passing = message.error.retryable || message.error.code === "idle_timeout";
-      if (passing && !this.finishing) this.reconnect();
+      if (passing && !this.finishing) this.reconnect(message.error.message);
       else this.stop(new Error(message.error.message ?? "The server cannot be reached."));
     }
   }

@@ -105,20 +105,34 @@ async function capture() {
   return keep && recording;
 }
 
+// A take is someone's effort, so it waits for a server that is busy or out of reach.
+async function store(name, body) {
+  for (;;) {
+    try {
+      return await request("POST", ["lessons", name, "takes"], body);
+    } catch (error) {
+      if (!error.retryable) throw error;
+      say(`${error.message} Keep this page open: the take will be sent again.`);
+      await pause(2);
+    }
+  }
+}
+
 async function record() {
   if (busy) return stopRecording?.(true);
   busy = true;
   const [{ name }, line] = [lesson, nextLine()];
   try {
     say("Get ready…");
-    // Recording again after a faulty take is the retake.
-    if (lastTake?.problems.length) await deleteTake(lastTake);
     const recording = await capture();
     if (!recording) return;
     say("Checking…");
-    lastTake = await request("POST", ["lessons", name, "takes"], form(recording, { text: justTalk ? "" : line.text }));
+    const earlier = lastTake;
+    lastTake = await store(name, form(recording, { text: justTalk ? "" : line.text }));
+    // Recording a phrase again after a faulty take is the retake.
+    if (earlier?.problems.length && earlier.text && earlier.text === lastTake.text) await deleteTake(earlier);
     chosenLine = lastTake.problems.length ? line : null;
-    say(lastTake.problems.length ? `${lastTake.problems.join(" ")} Press Record to try again.` : "Good take.");
+    say(lastTake.problems.length ? `${lastTake.problems.join(" ")} Press Record to try again.` : `Good take. “${shownAs(lastTake.text)}” is saved.`);
     await refresh();
   } catch (error) {
     say("That take was not saved.");

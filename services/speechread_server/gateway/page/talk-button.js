@@ -3,6 +3,7 @@
 const HOLD_MILLISECONDS = 700;
 const KEYS = [" ", "Enter"];
 
+// Returns a function that says whether the button is held.
 export function workAsTalkButton(button, { toggle, release }) {
   let downAt = null;
   const down = () => {
@@ -38,4 +39,5 @@ export function workAsTalkButton(button, { toggle, release }) {
     if (!pointed) toggle();
     pointed = false;
   };
+  return () => downAt !== null;
 }

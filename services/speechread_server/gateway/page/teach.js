@@ -84,7 +84,7 @@ async function train() {
   $("train-progress").value = 0;
   try {
     const { model, remarks } = await followTraining(id, ({ progress }) => ($("train-progress").value = progress));
-    if (!$("teach-train").hidden && model.id === lesson.name) showResult(model, remarks);
+    if (!$("teach").hidden && !$("teach-train").hidden && model.id === lesson.name) showResult(model, remarks);
   } catch (error) {
     showButtons(null, false);
     $("train-status").textContent = "Training did not finish. Your recordings are safe.";

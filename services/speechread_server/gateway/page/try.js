@@ -28,6 +28,8 @@ function options() {
   return { model: chosenModel().id, outlines: true, added_noise_db: level ? 6 * level - 62 : null };
 }
 
+const downloadNote = () => (chosenModel().words.length ? "" : "The first time, the server downloads 380 MB before it answers.");
+
 function describeModel() {
   const { id, modalities, words } = chosenModel();
   const known = `${counted(words.length, "word")}: ${words.slice(0, 12).join(", ")}${words.length > 12 ? "…" : "."}`;
@@ -62,7 +64,7 @@ function followClip(_, { mediaTime }) {
 
 async function recognise() {
   const own = ++requests;
-  $("try-status").textContent = chosenModel().words.length ? "Recognising…" : "Recognising… The first time, this downloads 380 MB.";
+  $("try-status").textContent = `Recognising… ${downloadNote()}`;
   try {
     const transcript = await request("POST", ["transcriptions"], form(clip, options()));
     if (own !== requests) return;
@@ -105,7 +107,7 @@ function goLive() {
       $("try-results").children[KEPT_RESULTS]?.remove();
     },
     outline: ({ points }) => draw(points),
-    connected: (is) => ($("try-status").textContent = is ? "Listening. Say something." : "Reconnecting…"),
+    connected: (is, why) => ($("try-status").textContent = is ? `Listening. Say something. ${downloadNote()}` : `${why} Reconnecting…`),
     stopped(error) {
       if (listener !== own) return;
       listener = null;

@@ -7,6 +7,7 @@ import { Listener } from "./listener.js";
 import { workAsTalkButton } from "./talk-button.js";
 
 const SURE = 0.75;
+const NOISE = 0.01;
 const CHOICES = 3;
 const ECHO_SECONDS = 0.4;
 const MARGIN_SECONDS = 0.6;
@@ -84,7 +85,12 @@ function announce(text) {
 }
 
 function onFinal(utterance, recording) {
-  if (!$("use-always").checked) listener.stop();
+  // A cough or a bystander must neither end the listening nor wipe a phrase that is being read.
+  const asked = listener.finishing || !$("use-always").checked;
+  if (!utterance.accepted && !listener.finishing && (!utterance.text || (!asked && utterance.confidence < NOISE))) {
+    return say("That was not one of your phrases.");
+  }
+  if (!$("use-always").checked && !isHeld()) listener.stop();
   forget();
   if (utterance.accepted && (utterance.confidence >= SURE || utterance.alternatives.length < 2)) {
     announce(utterance.text);
@@ -131,7 +137,7 @@ function listen() {
       answered = true;
       onFinal(utterance, recording);
     },
-    connected: (is) => say(is ? "" : "The connection is lost. Reconnecting…"),
+    connected: (is, why) => say(is ? "" : `${why} Reconnecting…`),
     stopped(error) {
       if (listener.finishing && !answered) say("Nothing was understood. Try again.");
       listener = null;
@@ -141,7 +147,7 @@ function listen() {
   });
 }
 
-workAsTalkButton($("talk"), { toggle: guarded(() => (listener ? listener.finish() : listen())), release: () => listener?.finish() });
+const isHeld = workAsTalkButton($("talk"), { toggle: guarded(() => (listener ? listener.finish() : listen())), release: () => listener?.finish() });
 document.addEventListener("visibilitychange", keepAwake);
 for (const id of ["use-aloud", "use-always", "use-learn"]) {
   $(id).checked = JSON.parse(localStorage.getItem(id)) ?? $(id).checked;

@@ -119,7 +119,9 @@ async def add_take(
     dispatcher: Dispatch,
     file: Annotated[UploadFile, File(description="One phrase, with a moment's rest before and after.")],
     text: Annotated[str, Form(description="What is said. Empty for free talk in English.")] = "",
-    start: Annotated[float, Form(ge=0, le=1e6, description="Where the phrase lies in a longer recording.")] = 0,
+    start: Annotated[
+        float, Form(ge=0, le=1e6, description="Where the phrase lies in a longer recording. Only that part is kept.")
+    ] = 0,
     end: Annotated[float | None, Form(gt=0, le=1e6)] = None,
 ) -> TakeInfo:
     """Stores and checks a take. One with `problems` is kept until it is deleted; one that cannot be read is not."""
@@ -136,7 +138,7 @@ async def add_take(
         with anyio.CancelScope(shield=True):
             await run_sync(lesson.delete_take, take)
         raise
-    take = msgspec.structs.replace(take, problems=checked.remarks)
+    take = msgspec.structs.replace(await run_sync(lesson.take, take.id), problems=checked.remarks)
     await run_sync(lesson.describe_take, take)
     return TakeInfo.of(take)
 
