@@ -74,7 +74,7 @@ def _joined(messages: list[Message]) -> Iterator[Message]:
     """A stage that has fallen behind a stream takes the waiting blocks as one, which costs it less."""
     for kind, group in groupby(messages, type):
         run: list[Any] = list(group)
-        yield from [kind.join(run)] if kind in (Mouths, Features) and len(run) > 1 else run  # type: ignore[union-attr]
+        yield from [kind.join(run)] if kind in (Mouths, Features) and len(run) > 1 else run
 
 
 class _Upload(io.RawIOBase):

@@ -111,7 +111,8 @@ def _in_step(language: Language, lips: Floats, sound: Floats) -> Floats:
     frames = (np.arange(len(sound)) + LAGS[:, np.newaxis]).clip(0, len(sound) - 1)
     seen = best_path(language.graph, language.topology.chains, lips)
     fits = (sound[frames, seen.states] - sound[frames, PAUSE]).sum(axis=1) if seen else [0]
-    return _columns(language, sound).take(frames[np.argmax(fits)], axis=0)
+    moved: Floats = _columns(language, sound)[frames[np.argmax(fits)]]
+    return moved
 
 
 def _hypotheses(

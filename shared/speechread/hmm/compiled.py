@@ -1,5 +1,6 @@
 """Compiling the loops that NumPy cannot vectorise."""
 
+import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
@@ -32,3 +33,15 @@ def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
 
     _waiting.append(function)
     return stand_in
+
+
+def start_without_blas() -> None:
+    """For a short command, before it starts any thread. Numba looks for SciPy's BLAS, which takes a sixth of the time
+    for one clip, and which no loop here uses.
+    """
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        try:
+            import numba.np.arraymath  # noqa: F401 (it looks when imported)
+        finally:
+            del sys.modules["scipy.linalg"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import threading
 from collections.abc import Sequence
@@ -96,6 +97,8 @@ def _session(source: str) -> tuple[Any, dict[str, int]]:
 def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
+    # The hub draws its progress bars only on a terminal.
+    logging.getLogger(__name__).warning('Fetching "%s" for the model "english". This happens once.', name)
     try:
         paths = [hf_hub_download(name, file) for file in FILES]
     except Exception as error:  # The hub raises its HTTP library's errors as well as its own.

@@ -139,7 +139,7 @@ def _minimised(loss: Callable[[Floats], tuple[float, Floats]], start: Floats, st
     def held(flat: Floats) -> tuple[float, Floats]:
         value, slope = loss(flat.reshape(start.shape))
         away = flat - start.ravel()
-        return value + stiffness * (away @ away) / 2, slope.ravel() + stiffness * away
+        return value + stiffness * float(away @ away) / 2, slope.ravel() + stiffness * away
 
     best: Floats = minimize(held, start.ravel(), jac=True, method="L-BFGS-B").x.reshape(start.shape).round(4)
     return best
