@@ -24,8 +24,9 @@ ACTIVITY_SMOOTHING_FRAMES = 9
 CHARACTERS_IN_ANY_WORD = 3
 # Log score a frame. Without it, a sentence's last word learns the silence after it and never lets go.
 PAUSE_BOOST = 2.0
-# Lips prepare for a sentence and settle after it. That movement tells words apart, so they keep it.
-LIP_MARGIN_FRAMES, LIP_PAUSE_BOOST = 20, -1.0
+# Lips prepare for a word and settle after it. In short clips of one word that movement tells the words apart, so they
+# keep it. In sentences it would let the first and last words swallow the pauses.
+LIP_MARGIN_FRAMES, LIP_PAUSE_BOOST, SHORT_CLIP_FRAMES = 20, -1.0, 140
 
 
 class Heat(NamedTuple):
@@ -87,10 +88,13 @@ def flat_start(
     words = sorted({word for transcript in transcripts for word in transcript})
     topology = phones or Topology(words, [1] * len(words), np.full(1 + len(words), 0.5))
     sentences = [[topology.word_numbers[word][0] for word in transcript] for transcript in transcripts]
+    keeps_margins = (
+        by_lips and max(map(len, transcripts)) == 1 and np.median(list(map(len, activities))) < SHORT_CLIP_FRAMES
+    )
     alignments = []
     for transcript, activity in zip(transcripts, activities, strict=True):
         start, end = active_span(activity, FEWEST_STATES * len(transcript))
-        if by_lips:
+        if keeps_margins:
             start, end = (
                 max(start - LIP_MARGIN_FRAMES, min(start, 2)),
                 min(end + LIP_MARGIN_FRAMES, max(end, len(activity) - 2)),
@@ -98,7 +102,9 @@ def flat_start(
         shares = np.cumsum([0] + [len(word) + CHARACTERS_IN_ANY_WORD for word in transcript])
         edges = start + (end - start) * shares // shares[-1]
         alignments.append(Alignment(0.0, np.zeros(len(activity), np.int64), np.column_stack([edges[:-1], edges[1:]])))
-    return resized(Segmentation(topology, sentences, alignments, LIP_PAUSE_BOOST if by_lips else PAUSE_BOOST), recipe)
+    return resized(
+        Segmentation(topology, sentences, alignments, LIP_PAUSE_BOOST if keeps_margins else PAUSE_BOOST), recipe
+    )
 
 
 def resized(segmentation: Segmentation, recipe: HmmRecipe) -> Segmentation:
