@@ -5,7 +5,6 @@ import subprocess
 import time
 from functools import partial
 
-import av
 import httpx
 from rapidfuzz.distance import Levenshtein
 
@@ -20,6 +19,7 @@ from benchmarks.common import (
     upload,
     word_times,
 )
+from benchmarks.contenders import decode_only
 from speechread.aam.model import OUTER_LIP
 from speechread.aam.tracker import AamTracker
 from speechread.corpus.manifest import read_manifest
@@ -32,13 +32,6 @@ from speechread.parallel import one_native_thread
 from speechread.training.train import mouth_source
 from tests.support.media import ffmpeg
 from tests.support.servers import SPEECHREAD
-
-
-def decode_only(path):
-    with av.open(str(path)) as container:
-        container.streams.video[0].thread_count = 1
-        for _ in container.decode():
-            pass
 
 
 def cost(grid):

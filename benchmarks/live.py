@@ -1,11 +1,13 @@
 """Streams sent in real time, and long recordings."""
 
 import json
+import math
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 import av
 from rapidfuzz.distance import Levenshtein
@@ -99,10 +101,15 @@ def streams(grid):
 
 def crowd(grid, sessions=30):
     """One stream, then 30 at once on 30 models, started at even steps through a clip's length."""
-    clips, times, demo = dev_clips(grid)[:8], word_times(grid), speechread.load("grid-demo").model
+    clips, times, demo = dev_clips(grid)[:4], word_times(grid), speechread.load("grid-demo").model
     ends = [3 * number + times[clip.path.stem][-1][1] for number, clip in enumerate(clips)]
     with scratch_folder() as folder:
         talk = timed_pieces(joined([clip.path for clip in clips], folder / "talk.webm", *WEBM))
+        # In slices of 50 ms, as the page sends them.
+        talk = [
+            (slot / 20, b"".join(piece for _, piece in run))
+            for slot, run in groupby(talk, lambda each: math.ceil(20 * each[0]))
+        ]
         for number in range(sessions):
             save_model(
                 replace(demo, grammar=f"{demo.grammar}// {number}\n"), folder / "models" / f"m{number}.speechread"

@@ -50,7 +50,12 @@ class Channel:
         if self.job.live:
             messages = self.receive(source)
             pieces = (message if isinstance(message, Mark) else message.content for message in messages)
-            for item in live_track(pieces, read_track, lambda mark: self.send(target, mark)):
+
+            def read_at_pace(clip: Clip) -> Iterator[Item]:
+                clip.pace_seconds = self.job.pace_seconds
+                return read_track(clip)
+
+            for item in live_track(pieces, read_at_pace, lambda mark: self.send(target, mark)):
                 self.send(target, item)
             # The track may be missing or over, but the gateway would stall if its pieces were left unread.
             for _ in messages:

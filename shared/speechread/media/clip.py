@@ -74,6 +74,8 @@ class Clip:
         self.seconds_read = 0.0
         self._before_packet = before_packet
         self.live = not file.seekable()
+        self.pace_seconds = 0.0
+        """A busy server has a stream's track handed on in blocks of this length."""
         self.warnings: list[str] = []
         self._excerpt = excerpt
         self._shifts = [0.0]

@@ -1,6 +1,8 @@
 """Live recognition over a WebSocket."""
 
 import asyncio
+import time
+from collections import deque
 from contextlib import suppress
 from typing import Annotated, Any, TypeAlias
 
@@ -26,6 +28,8 @@ START_WITHIN_SECONDS = 10.0
 # A client that sends nothing for this long after ending an utterance has paused its recorder, and awaits the final.
 PAUSED_SECONDS = 0.3
 PIECE_BYTES = 128 * 1024
+# Small pieces cost several times more than large ones, so each session past the first few gathers them for longer.
+PROMPT_SESSIONS, PACE_SECONDS_FOR_EACH, SLOWEST_PACE_SECONDS = 4, 0.04, 0.2
 # Normal closure, policy violation, and try again later.
 DONE, REFUSED, RETRY = 1000, 1008, 1013
 
@@ -103,7 +107,9 @@ class _Session:
         options = Options(
             start.modality, start.grammar, start.audio_weight, start.push_to_talk, start.added_noise_db, start.outlines
         )
-        job = await run_sync(self._dispatcher.submit, "live", start.model, options, STREAM_NAME)
+        others = 0 if start.push_to_talk else self._socket.app.state.sockets - PROMPT_SESSIONS
+        pace = min(max(others * PACE_SECONDS_FOR_EACH, 0), SLOWEST_PACE_SECONDS)
+        job = await run_sync(self._dispatcher.submit, "live", start.model, options, STREAM_NAME, None, None, pace)
         async with self._dispatcher.attending(job):
             try:
                 async with anyio.create_task_group() as tasks:
@@ -143,11 +149,24 @@ class _Session:
             # This waits while the workers are behind. The socket is then not read, which slows the client down.
             await run_sync(put, message, abandon_on_cancel=True)
 
+        following: deque[bytes | Command] = deque()
+
+        async def receive(timeout: float) -> bytes | Command | None:
+            item = following.popleft() if following else await self._receive(timeout)
+            due = time.monotonic() + job.pace_seconds
+            while isinstance(item, bytes) and len(item) < PIECE_BYTES and (left := due - time.monotonic()) > 0:
+                if isinstance(more := await self._receive(left), bytes):
+                    item += more
+                elif more is not None:
+                    following.append(more)
+                    break
+            return item
+
         ends_utterances = may_await_final = False
         # If the job ends, the other direction reports why.
         with suppress(JobEndedError):
             while True:
-                item = await self._receive(PAUSED_SECONDS if may_await_final else self._idle_seconds)
+                item = await receive(PAUSED_SECONDS if may_await_final else self._idle_seconds)
                 if isinstance(item, End):
                     break
                 if isinstance(item, bytes):
