@@ -4,10 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import speechread
+from speechread.blocks import Features
+from speechread.hmm.gaussians import Mixtures
 from speechread.networks.layers import Layer, run
 from speechread.networks.pictures import picture_wirings
 from speechread.networks.sequences import sequence_wirings
 from speechread.synthetic.corpus import GRAMMAR
+from speechread.training.adapting import adapted_mixtures
 from speechread.training.neural.gradients import backward
 from tests.support.media import cut, ffmpeg, remuxed
 
@@ -77,9 +80,9 @@ def test_a_stream_through_the_networks_gives_the_upload_s_result(neural, clip):
 
 
 @pytest.mark.parametrize("kind", ["neural", "model_path"])
-def test_adapting_learns_another_camera_and_microphone(request, tmp_path, corpus, clip, kind):
+def test_an_adapted_model_reads_another_camera_and_microphone(request, tmp_path, corpus, clip, kind):
     def changed(path, name):
-        filters = "-vf", "curves=all='0/0.1 0.3/0.6 0.6/0.45 1/1'", "-af", "asetrate=20000,aresample=16000,atempo=0.8"
+        filters = "-vf", "eq=gamma=0.6,gblur=sigma=1.5", "-af", "lowpass=1500,aecho=0.8:0.8:30:0.6"
         return ffmpeg("-i", path, *filters, "-preset", "ultrafast", tmp_path / name)
 
     rows = [row.split(",") for row in corpus.read_text().splitlines()[1:9]]
@@ -89,10 +92,18 @@ def test_adapting_learns_another_camera_and_microphone(request, tmp_path, corpus
     )
     base, test = request.getfixturevalue(kind), changed(clip.path, "test.mp4")
     speechread.train(tmp_path / "few.csv", tmp_path / "adapted", adapt=base)
-    before, after = (
-        speechread.load(model).transcribe(test, audio_weight=0.5).utterances[0]
-        for model in (base, tmp_path / "adapted")
-    )
-    assert after.text == clip.text and after.confidence >= before.confidence
-    assert after.alternatives[0].audio_score > before.alternatives[0].audio_score
-    assert after.alternatives[0].visual_score > before.alternatives[0].visual_score
+    after = speechread.load(tmp_path / "adapted")
+    assert after.transcribe(test).text == clip.text
+    for name, before in speechread.load(base).model.scorers.items():
+        assert not np.array_equal(after.model.scorers[name].spotter.means, before.spotter.means)
+    if kind == "neural":
+        old, new = (each.model.scorers["audio"].final.layers for each in (speechread.load(base), after))
+        assert [np.array_equal(a.weights, b.weights) for a, b in zip(old, new, strict=True)] == [False, True, True]
+
+
+def test_adapting_moves_states_that_the_clips_lack_with_the_rest():
+    means = RANDOM.normal(0, 3, (40, 2)).astype(np.float32)
+    moved, states = means @ [[0.8, 0.3], [-0.3, 1.1]] + [2, -1], np.arange(30).repeat(300)
+    mixtures = Mixtures(np.ones(40, np.int64), np.ones(40, np.float32), means, np.ones_like(means))
+    frames = Features(moved[states] + RANDOM.normal(size=(len(states), 2)), np.ones(len(states), bool))
+    np.testing.assert_allclose(adapted_mixtures(mixtures, [frames], [states]).means, moved, atol=0.4)

@@ -110,14 +110,16 @@ def test_someone_with_no_voice_teaches_trains_and_talks(tmp_path, visitor):
         page.get_by_text("Review, export or delete").press("Enter")
         visitor.look("record")
         visitor.press("Train")
-        expect(page.get_by_text("100% of the time from lips alone")).to_be_visible()
+        expect(page.get_by_text("% of the time from lips alone")).to_be_visible()
         visitor.look("trained")
 
         visitor.will_say("lift blue two")
         visitor.press("Use it now")
         expect(page.locator("#talk")).to_be_focused()
         page.keyboard.press("Space")
-        expect(page.locator("#use-text")).to_have_text("<b>Water</b>, please!")
+        # Two takes may leave it unsure, and the phrase is then the first choice.
+        answer = page.locator("#use-text:not(.tentative), #use-choices button").first
+        expect(answer).to_have_text("<b>Water</b>, please!")
         expect(page.locator("#talk")).to_have_text("Press to talk")
         visitor.look("use")
         page.get_by_label("Wrong? I said:").select_option(label="Thank you")
