@@ -59,6 +59,8 @@ class _Mixed:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._reliability = RunningReliability()
+        self._unpaired: Floats | None = None
+        """The lips' scores at the latest frame, if it is the first of a pair."""
 
     def feed(self, frames: Frames) -> Iterator[tuple[Frames, Floats]]:
         if "visual" in frames:
@@ -66,9 +68,9 @@ class _Mixed:
         weights = self._reliability.weights(frames)
         mixed = np.zeros((len(next(iter(frames.values()))), self._model.topology.state_count), np.float32)
         for name, track in frames.items():
-            # Each state takes the face that shows it best. The final pass settles who spoke.
-            if each := [self._against_pause(name, face) for face in track.each_face() if face.present.any()]:
-                mixed += weights[name][:, np.newaxis] * reduce(np.maximum, each)
+            scores = self._in_pairs(track) if name == "visual" else self._against_pause(name, track)
+            scores *= weights[name][:, np.newaxis]
+            mixed += scores
         favour_pause_without_signal(mixed, frames)
         yield frames, mixed
 
@@ -80,8 +82,22 @@ class _Mixed:
         # In steady noise the start of some word often ties with the pause.
         return "" if len(words) == 1 and self._reliability.only_steady_sound else " ".join(words)
 
+    def _in_pairs(self, lips: Features) -> Floats:
+        """Lip features are interpolated between pictures, so each pair of frames shares the first one's scores."""
+        carried = [] if self._unpaired is None else [self._unpaired]
+        first, *others = lips[len(carried) :: 2].each_face()
+        # Each state takes the face that shows it best. The final pass settles who spoke.
+        faces = [first, *(face for face in others if face.present.any())]
+        best = reduce(np.maximum, (self._against_pause("visual", face) for face in faces))
+        scores = np.concatenate([*carried, best.repeat(2, axis=0)])
+        self._unpaired = scores[-1:].copy() if len(scores) > len(lips) else None
+        return scores[: len(lips)]
+
     def _against_pause(self, name: Modality, track: Features) -> Floats:
-        scores = self._model.scorers[name].spotting_scores(track)
+        if track.present.any():
+            scores = self._model.scorers[name].spotting_scores(track)
+        else:
+            scores = np.zeros((len(track), self._model.topology.state_count), np.float32)
         scores -= scores[:, PAUSE, np.newaxis].copy()
         scores[~track.present] = -STRONGEST_VETO
         scores[:, PAUSE] = SPOTTING_PAUSE_BONUS[name]

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import cv2
 import numpy as np
 
 from speechread.arrays import Floats
@@ -21,6 +22,8 @@ DELTA_HALF_WIDTH = 2
 SILENT_POWER = WINDOW_SAMPLES * (2.0**-15) ** 2 / 16
 # Bands this far below the whole frame hold only what a codec or a resampler left there.
 BAND_FLOOR = 1e-6
+# Frames go through in runs whose intermediate results stay in the processor's cache.
+RUN_FRAMES = 64
 
 
 def _mel(hertz: Floats | float) -> Floats:
@@ -29,9 +32,10 @@ def _mel(hertz: Floats | float) -> Floats:
 
 @cache
 def _matrices(bands: int, cepstra: int) -> tuple[Floats, Floats]:
-    """Triangles evenly spaced in mels, (frequency bins, bands); and cosines, (bands, cepstra − 1)."""
+    """Triangles evenly spaced in mels, (FFT_SIZE, bands); and cosines, (bands, cepstra − 1)."""
     edges, spacing = np.linspace(_mel(LOWEST_HZ), _mel(HIGHEST_HZ), bands + 2, retstep=True)
-    bins = _mel(np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE_HZ))
+    # OpenCV packs each bin's real and imaginary parts side by side; the first and last bins have only a real one.
+    bins = _mel(np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE_HZ).repeat(2)[1:-1])
     filters = np.maximum(0, 1 - np.abs(bins[:, np.newaxis] - edges[1:-1]) / spacing)
     return filters, np.sqrt(2 / bands) * np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(1, cepstra)))
 
@@ -46,9 +50,11 @@ def mfcc(windows: Floats, recipe: SoundRecipe) -> Floats:
     log_power = np.log(np.maximum(np.einsum("ij,ij->i", centred, centred), SILENT_POWER))
     centred[:, 1:] -= PRE_EMPHASIS * centred[:, :-1]
     centred[:, 0] *= 1 - PRE_EMPHASIS
-    centred *= _TAPER
-    spectrum = np.fft.rfft(centred, FFT_SIZE)
-    bands = (spectrum.real**2 + spectrum.imag**2) @ filters
+    spectrum = np.zeros((len(windows), FFT_SIZE))
+    np.multiply(centred, _TAPER, out=spectrum[:, :WINDOW_SAMPLES])
+    if len(spectrum):
+        cv2.dft(spectrum, spectrum, cv2.DFT_ROWS)
+    bands = np.square(spectrum, out=spectrum) @ filters
     floor = BAND_FLOOR * bands.sum(axis=1, keepdims=True) + 1e-20
     return np.column_stack([log_power, np.log(np.maximum(bands, floor)) @ cosines])
 
@@ -69,7 +75,8 @@ class SoundFrontEnd:
         self._leftover = samples[whole:]
         spans = self._hops.windows(samples[:whole].reshape(-1, HOP_SAMPLES), last).reshape(-1, 3 * HOP_SAMPLES)
         margin = (3 * HOP_SAMPLES - WINDOW_SAMPLES) // 2
-        statics = mfcc(spans[:, margin:-margin], self._recipe)
+        runs = (spans[first : first + RUN_FRAMES, margin:-margin] for first in range(0, len(spans) or 1, RUN_FRAMES))
+        statics = np.concatenate([mfcc(run, self._recipe) for run in runs])
         features = self._dynamics.append(statics, statics[:, 0] > np.log(SILENT_POWER), last)
         if self._recipe.scorer == "own":
             return features

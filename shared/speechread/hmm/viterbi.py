@@ -133,28 +133,33 @@ def _advance(
                     for cell in range(graph.first_cell[arc], graph.first_cell[arc + 1]):
                         cell_score[cell] = -np.inf
 
-        # Move every path inside a word on by one frame.
-        best, best_arc, best_origin = -np.inf, NONE, 0
+        # Move every path inside a word on by one frame. Unsigned indices spare numba its test for negative ones.
+        best, best_arc = -np.inf, NONE
         for index in range(arc_count):
             arc = active_arcs[index]
             source = graph.source[arc]
             arriving = node_score[source] + graph.log_weight[arc]
             arriving_origin = (node_previous[source] + 1) * _FRAME_RANGE + frame
-            shift = chains.offsets[graph.word[arc]] - graph.first_cell[arc]
-            top, top_origin = -np.inf, 0
-            for cell in range(graph.first_cell[arc], graph.first_cell[arc + 1]):
-                state = chains.states[cell + shift]
-                old, old_origin = cell_score[cell], cell_origin[cell]
+            link, top = np.uint64(chains.offsets[graph.word[arc]]), -np.inf
+            for place in range(np.uint64(graph.first_cell[arc]), np.uint64(graph.first_cell[arc + 1])):
+                state = np.uint64(chains.states[link])
+                link += np.uint64(1)
+                old, old_origin = cell_score[place], cell_origin[place]
                 staying = old + chains.log_stay[state]
-                origin = arriving_origin if arriving > staying else old_origin
-                score = max(arriving, staying) + scores[state]
-                cell_score[cell], cell_origin[cell] = score, origin
-                top_origin = origin if score > top else top_origin
+                # A choice by arithmetic, because the processor could not predict a branch.
+                cell_origin[place] = old_origin + (arriving > staying) * (arriving_origin - old_origin)
+                cell_score[place] = score = max(arriving, staying) + scores[state]
                 top = max(top, score)
                 arriving, arriving_origin = old + chains.log_leave[state], old_origin
             arc_best[index] = top
             if top > best:
-                best, best_arc, best_origin = top, arc, top_origin
+                best, best_arc = top, arc
+        best_origin = 0
+        if best_arc != NONE:
+            cell = graph.first_cell[best_arc]
+            while cell_score[cell] < best:
+                cell += 1
+            best_origin = cell_origin[cell]
         cutoff = -np.inf
         if arc_count > max_active:
             cutoff = _kth_largest(arc_best[:arc_count].copy(), max_active)

@@ -1,6 +1,5 @@
 """Opening a container safely, and decoding one of its tracks with times on the clip's clock."""
 
-import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -24,6 +23,8 @@ CONTAINER_OPTIONS = {
 DECODER_OPTIONS = {"max_pixels": str(MAX_PICTURE_PIXELS), "threads": "1"}
 # Before version 19, which needs Python 3.12, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
 _ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+# An MP4's index says all that we need, so FFmpeg need not decode its first frames to find out. That is a tenth of a clip.
+MP4_OPTIONS = {"codec_whitelist": "none"}
 # Bytes that are no container are refused after this many, not after FFmpeg's megabyte.
 LIVE_OPTIONS = {"formatprobesize": "16384"}
 # A live track that lags the other by this much has stalled. MP4 lays each fragment's tracks one after the other.
@@ -80,12 +81,15 @@ class Clip:
         self._excerpt = excerpt
         self._shifts = [0.0]
         self._parts: dict[int, tuple[int, float]] = {}
+        self._is_indexed = False
         if not self.live:
-            if file.seek(0, io.SEEK_END) == 0:
+            file.seek(0)
+            if not (head := file.read(8)):
                 raise self._error("is empty")
+            self._is_indexed = head[4:] == b"ftyp"
             file.seek(0)
         try:
-            options = CONTAINER_OPTIONS | (LIVE_OPTIONS if self.live else {})
+            options = CONTAINER_OPTIONS | (LIVE_OPTIONS if self.live else MP4_OPTIONS if self._is_indexed else {})
             self._container = av.open(
                 _Unnamed(file), "r", container_options=options, options=DECODER_OPTIONS, **_ANY_METADATA
             )
@@ -125,8 +129,8 @@ class Clip:
 
     @property
     def states_picture_size(self) -> bool:
-        """MPEG streams do not; one that is joined midway shows its size only at the next key frame."""
-        return not self._container.format.name.startswith("mpeg")
+        """An MP4 need not. An MPEG stream that is joined midway shows its size only at the next key frame."""
+        return not (self._is_indexed or self._container.format.name.startswith("mpeg"))
 
     def track(self, kind: Literal["audio", "video"]) -> Any:
         return self._tracks.get(kind)
@@ -139,7 +143,8 @@ class Clip:
         track = self._tracks.get(kind)
         if track is None:
             return
-        track.codec_context.options = dict(DECODER_OPTIONS)
+        # Smoothing the blocks of a picture that no other is built from changes nothing that a mouth crop shows.
+        track.codec_context.options = DECODER_OPTIONS | {"skip_loop_filter": "noref"}
         track.codec_context.thread_count = 1
         reached = 0.0
         stalled = STALLED_MP4_TRACK_SECONDS if "mp4" in self._container.format.name else STALLED_TRACK_SECONDS
@@ -149,9 +154,10 @@ class Clip:
                 self._before_packet(packet.pos)
             if packet.pts is not None:
                 self._keep_clock_running(packet)
-                packet_end = self._seconds(packet.pts + (packet.duration or 0), packet.stream)
-                self.seconds_read = max(self.seconds_read, packet_end)
-                self._check_length(self.seconds_read - (reached if self.live else 0))
+                packet_end = self._seconds(packet.pts + (packet.duration or 0), packet.stream_index)
+                if packet_end > self.seconds_read:
+                    self.seconds_read = packet_end
+                    self._check_length(packet_end - (reached if self.live else 0))
             if packet.stream is not track:
                 if self.live and self.seconds_read - reached > stalled:
                     reached = self.seconds_read - stalled
@@ -164,7 +170,7 @@ class Clip:
                 continue
             for frame in frames:
                 stamp = frame.pts if frame.pts is not None else frame.dts
-                seconds = None if stamp is None else self._seconds(stamp, track)
+                seconds = None if stamp is None else self._seconds(stamp, track.index)
                 if seconds is not None:
                     if seconds >= self.seconds_wanted:
                         return
@@ -201,20 +207,21 @@ class Clip:
 
     def _keep_clock_running(self, packet: Any) -> None:
         """Recordings that were joined end to end each start their own clock. This moves each to follow the last."""
-        seconds = self._seconds(packet.pts if packet.dts is None else packet.dts, packet.stream)
-        part, latest = self._parts.get(packet.stream.index, (0, seconds))
+        index = packet.stream_index
+        seconds = self._seconds(packet.pts if packet.dts is None else packet.dts, index)
+        part, latest = self._parts.get(index, (0, seconds))
         if seconds < latest - RESTART_SECONDS:
             part += 1
             # Whichever track gets there first sets the shift for both, which keeps them in step.
             if part == len(self._shifts):
                 self._shifts.append(self.seconds_read - seconds)
-        self._parts[packet.stream.index] = part, seconds
+        self._parts[index] = part, seconds
         if part:
             shift = round(self._shifts[part] / packet.stream.time_base)
             packet.pts, packet.dts = packet.pts + shift, None if packet.dts is None else packet.dts + shift
 
-    def _seconds(self, stamp: int, stream: Stream) -> float:
-        numerator, denominator = self._time_bases[stream.index]
+    def _seconds(self, stamp: int, stream_index: int) -> float:
+        numerator, denominator = self._time_bases[stream_index]
         return stamp * numerator / denominator - self._origin
 
     def _check_header(self) -> None:

@@ -80,9 +80,6 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
     if pixels > MAX_PICTURE_PIXELS or (not pixels and clip.states_picture_size):
         cause = f"has pictures past the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels, or of a damaged size"
         raise SpeechreadError("too_large", f'"{clip.name}" {cause}.', "file")
-    pixel_aspect = float(track.sample_aspect_ratio or track.codec_context.sample_aspect_ratio or 1)
-    if not 0.1 <= pixel_aspect <= 10:
-        pixel_aspect = 1.0
     reformatter = VideoReformatter()
     latest, turn = -1e-3, None
     for seconds, frame in clip.frames("video"):
@@ -94,6 +91,8 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
             continue
         if turn is None or frame.key_frame:
             turn = cmath.rect(1, math.radians(frame.rotation if abs(frame.rotation) <= 360 else 0))
+            pixel_aspect = float(track.sample_aspect_ratio or track.codec_context.sample_aspect_ratio or 1)
+            pixel_aspect = pixel_aspect if 0.1 <= pixel_aspect <= 10 else 1.0
         plane = frame.planes[0]
         if frame.format.name not in FORMATS_WITH_A_LUMA_PLANE or plane.line_size < 0:
             try:

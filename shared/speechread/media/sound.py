@@ -21,10 +21,9 @@ LOUDEST_SAMPLE = 1e5
 
 def read_sound(clip: Clip, piece_seconds: float = 1.0) -> Iterator[Floats]:
     """Yields consecutive pieces, (samples,). Gaps in the track are filled with zeros."""
-    piece_samples = round(piece_seconds * SAMPLE_RATE_HZ)
     wanted = clip.seconds_wanted * SAMPLE_RATE_HZ
     written = 0
-    for position, samples in _placed_pieces(clip, piece_samples):
+    for position, samples in _placed_pieces(clip, piece_seconds):
         while written < position:
             gap = min(position - written, SAMPLE_RATE_HZ)
             written += gap
@@ -41,41 +40,63 @@ def load_sound(path: Path, excerpt: Excerpt = WHOLE_CLIP) -> Floats:
         return np.concatenate([np.zeros(0, np.float32), *read_sound(clip)])
 
 
-def _placed_pieces(clip: Clip, piece_samples: int) -> Iterator[tuple[int, Floats]]:
+def _placed_pieces(clip: Clip, piece_seconds: float) -> Iterator[tuple[int, Floats]]:
     """Yields (position of the first sample, samples). A new run starts where the clock jumps or the format changes."""
-    resampler: av.AudioResampler | None = None
-    run_format = None
-    position = 0
-    expected_seconds = 0.0
-
-    def resampled(frame: av.AudioFrame | None) -> Iterator[tuple[int, Floats]]:
-        nonlocal position
-        try:
-            pieces = resampler.resample(frame) if resampler else []
-        except (av.FFmpegError, ValueError):
-            raise SpeechreadError("invalid_media", f'"{clip.name}" has sound in a broken format.', "file") from None
-        for piece in pieces:
-            yield position, np.frombuffer(piece.planes[0], np.float32, piece.samples)  # type: ignore[call-overload]
-            position += piece.samples
-
+    run: _Run | None = None
     for seconds, frame in clip.frames("audio"):
         if seconds is None:
-            seconds = expected_seconds
+            seconds = run.expected_seconds if run else 0.0
+        if run and not (frame and run.goes_on_with(seconds, frame)):
+            yield from run.finish()
+            run = None
         if frame is None:
-            yield from resampled(None)
-            resampler = run_format = None
             yield round(seconds * SAMPLE_RATE_HZ), np.zeros(0, np.float32)
             continue
-        frame_format = (frame.sample_rate, frame.format.name, frame.layout.name)
-        if frame_format != run_format or abs(seconds - expected_seconds) > CLOCK_TOLERANCE_SECONDS:
-            if not LOWEST_SOURCE_RATE_HZ <= frame.sample_rate <= HIGHEST_SOURCE_RATE_HZ:
-                message = f'"{clip.name}" has sound at {frame.sample_rate} Hz, which is no real sample rate.'
-                raise SpeechreadError("invalid_media", message, "file")
-            yield from resampled(None)
-            resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE_HZ, frame_size=piece_samples)
-            run_format, expected_seconds = frame_format, seconds
-            position = round(seconds * SAMPLE_RATE_HZ)
-        expected_seconds += frame.samples / frame.sample_rate
+        run = run or _Run(clip.name, seconds, frame)
+        if run.add(frame) >= piece_seconds:
+            yield from run.take()
+    if run:
+        yield from run.finish()
+
+
+class _Run:
+    """Consecutive frames of one format. They are gathered before resampling, which costs much for each call."""
+
+    def __init__(self, name: str, seconds: float, first: av.AudioFrame) -> None:
+        if not LOWEST_SOURCE_RATE_HZ <= first.sample_rate <= HIGHEST_SOURCE_RATE_HZ:
+            message = f'"{name}" has sound at {first.sample_rate} Hz, which is no real sample rate.'
+            raise SpeechreadError("invalid_media", message, "file")
+        self.expected_seconds = seconds
+        self._name, self._format, self._position = name, _format_of(first), round(seconds * SAMPLE_RATE_HZ)
+        self._gathered, self._resampler = av.AudioFifo(), av.AudioResampler("fltp", "mono", SAMPLE_RATE_HZ)
+
+    def goes_on_with(self, seconds: float, frame: av.AudioFrame) -> bool:
+        return abs(seconds - self.expected_seconds) <= CLOCK_TOLERANCE_SECONDS and _format_of(frame) == self._format
+
+    def add(self, frame: av.AudioFrame) -> float:
+        """Returns how many seconds are gathered."""
+        self.expected_seconds += frame.samples / frame.sample_rate
         frame.pts = None
-        yield from resampled(frame)
-    yield from resampled(None)
+        self._gathered.write(frame)
+        return self._gathered.samples / frame.sample_rate
+
+    def take(self) -> Iterator[tuple[int, Floats]]:
+        if frame := self._gathered.read():
+            yield from self._resampled(frame)
+
+    def finish(self) -> Iterator[tuple[int, Floats]]:
+        yield from self.take()
+        yield from self._resampled(None)
+
+    def _resampled(self, frame: av.AudioFrame | None) -> Iterator[tuple[int, Floats]]:
+        try:
+            pieces = self._resampler.resample(frame)
+        except (av.FFmpegError, ValueError):
+            raise SpeechreadError("invalid_media", f'"{self._name}" has sound in a broken format.', "file") from None
+        for piece in filter(None, pieces):
+            yield self._position, np.frombuffer(piece.planes[0], np.float32, piece.samples)  # type: ignore[call-overload]
+            self._position += piece.samples
+
+
+def _format_of(frame: av.AudioFrame) -> tuple[int, str, str]:
+    return frame.sample_rate, frame.format.name, frame.layout.name

@@ -40,7 +40,9 @@ class Ensemble:
 
     def log_scores(self, features: Features) -> Floats:
         scores = self.network.log_scores(features)
-        likelihoods = self.mixtures.rough_log_scores(leading(features, self.mixtures.means.shape[1] // 3))
+        # Every second frame is enough, for the network's own steps are no finer.
+        likelihoods = self.mixtures.rough_log_scores(leading(features[::2], self.mixtures.means.shape[1] // 3))
         likelihoods -= likelihoods.max(axis=1, keepdims=True)
-        scores[:, : likelihoods.shape[1]] += self.mixture_share / (1 - self.mixture_share) * likelihoods
+        likelihoods *= self.mixture_share / (1 - self.mixture_share)
+        scores[:, : likelihoods.shape[1]] += likelihoods.repeat(2, axis=0)[: len(scores)]
         return scores

@@ -18,10 +18,16 @@ CHANGE_GAIN = 4.0
 def as_places(stacks: Floats) -> Floats:
     """(frames, stack, side, side) -> (frames, places, channels): each 2×2 block of the last crop and of the changes."""
     frames, stack, side, _ = stacks.shape
-    blocks = stacks.reshape(frames, stack, side // 2, 2, side // 2, 2).transpose(1, 0, 2, 4, 3, 5)
-    planes = np.ascontiguousarray(blocks, np.float32).reshape(stack, frames, side**2 // 4, 4)
-    planes[:-1] = CHANGE_GAIN * (planes[1:] - planes[:-1])
-    return np.concatenate(planes, axis=2)
+    # Seen as complex numbers, the two pixels of a block's row move as one, which is several times faster.
+    pairs = np.array(stacks, np.float32, order="C")
+    pairs[:, :-1] = CHANGE_GAIN * (pairs[:, 1:] - pairs[:, :-1])
+    blocks = pairs.reshape(frames, -1).view(np.complex64).take(_block_order(stack, side), axis=1, mode="clip")
+    return blocks.view(np.float32).reshape(frames, side**2 // 4, 4 * stack)
+
+
+@cache
+def _block_order(stack: int, side: int) -> Ints:
+    return np.arange(stack * side**2 // 2).reshape(stack, side // 2, 2, side // 2).transpose(1, 3, 0, 2).ravel()
 
 
 @cache
