@@ -14,7 +14,7 @@ from speechread.pretrained.english import english
 from speechread.progress import no_progress
 from speechread.training.aligning import Aligner
 from speechread.training.calibrating import calibrate
-from speechread.training.examples import ReadingSettings, read_examples
+from speechread.training.examples import ReadingSettings, read_examples, recordings_of
 from speechread.training.noises import Noises
 from speechread.training.trials import trials_of
 
@@ -29,7 +29,7 @@ def main(manifest: Path, grammar: Path) -> None:
     )[0]
     # The trials need to know where the speech lies.
     labels = Aligner(recipe, ["audio"]).segment(examples).labels
-    noises = Noises([each.samples for each in examples if each.samples is not None], (), np.random.default_rng(0))
+    noises = Noises(recordings_of(examples), (), np.random.default_rng(0))
     learnt = calibrate(
         trials_of(replace(model, grammar=grammar.read_text()), list(zip(examples, labels, strict=True)), noises)
     )

@@ -22,7 +22,7 @@ from speechread.model.scorers import Scorers
 from speechread.progress import no_progress
 from speechread.training.aligning import Aligner
 from speechread.training.cache import default_cache_folder
-from speechread.training.examples import Example, ReadingSettings, read_examples
+from speechread.training.examples import Example, ReadingSettings, read_examples, recordings_of
 from speechread.training.lips import lip_features
 from speechread.training.noises import Noises
 from speechread.training.scorers import Aligned
@@ -119,7 +119,7 @@ class Lab:
 
     def aligned_sound(self, task: Task, recipe: Recipe) -> Aligned:
         examples = self.examples(task, task.train, recipe)
-        noises = Noises([each.samples for each in examples if each.samples is not None], (), np.random.default_rng(0))
+        noises = Noises(recordings_of(examples), (), np.random.default_rng(0))
         return aligned_sound(self.segmentation(task, recipe), examples, noises, recipe, 0)
 
     def tracks(

@@ -10,13 +10,12 @@ from typing import cast
 
 import msgspec
 
-from speechread.model.store import ModelStore
 from speechread_server.logs import set_up_logging
 from speechread_server.queue.bridge import Bridge, BridgedTransport
 from speechread_server.queue.local import LocalTransport
 from speechread_server.queue.messages import Role
 from speechread_server.queue.transport import Transport
-from speechread_server.queue.worker import start_worker
+from speechread_server.queue.worker import models_for, start_worker
 
 RESTART_SECONDS = 0.5
 
@@ -56,7 +55,7 @@ def _work() -> None:
         signal.signal(number, signal.SIG_IGN)
     role, address, key, models = msgspec.json.decode(sys.stdin.readline(), type=tuple[Role, str, bytes, str])
     set_up_logging()
-    start_worker(role, cast(Transport, BridgedTransport(address, key)), ModelStore(Path(models)))
+    start_worker(role, cast(Transport, BridgedTransport(address, key)), models_for(role, Path(models)))
     sys.stdin.read()
     os._exit(0)
 

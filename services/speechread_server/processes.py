@@ -16,7 +16,7 @@ from speechread_server.logs import set_up_logging
 from speechread_server.queue.local import LocalTransport
 from speechread_server.queue.messages import ROLES, Role
 from speechread_server.queue.transport import FORGOTTEN, Transport
-from speechread_server.queue.worker import HEARTBEAT_SECONDS, start_worker
+from speechread_server.queue.worker import HEARTBEAT_SECONDS, models_for, start_worker
 from speechread_server.settings import Settings
 
 MOST_TRACKERS = 3
@@ -65,7 +65,7 @@ def work(role: Role, settings: Settings) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    worker = start_worker(role, _redis_transport(settings), ModelStore(settings.models))
+    worker = start_worker(role, _redis_transport(settings), models_for(role, settings.models))
     log.info("worker started", stage=role)
     while not stop.wait(HEARTBEAT_SECONDS):
         if settings.heartbeat_file and time.monotonic() - worker.last_heartbeat < 2 * HEARTBEAT_SECONDS:

@@ -12,6 +12,7 @@ from speechread.live import live_track
 from speechread.media.clip import Clip
 from speechread_server.queue.messages import Job, Log, Message, Piece, Remarks, decode_message, encode
 from speechread_server.queue.transport import CHUNK_BYTES, Transport
+from speechread_server.queue.turns import TURNS
 
 Item = TypeVar("Item", bound=Message)
 END_OF_STREAM = Piece(b"")
@@ -32,7 +33,8 @@ class Channel:
         self.bytes_sent += len(payload)
 
     def poll(self, log: Log, timeout: float) -> list[Message]:
-        payloads = self.transport.read(self.job, log, self._received[log], timeout)
+        with TURNS.waiting():
+            payloads = self.transport.read(self.job, log, self._received[log], timeout)
         self._received[log] += len(payloads)
         return list(map(decode_message, payloads))
 

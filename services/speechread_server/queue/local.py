@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import IO
 
@@ -28,7 +29,8 @@ from speechread_server.queue.transport import (
 class _Entry:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.changed = threading.Condition()
+        self.lock = threading.RLock()
+        self.changed: dict[Log, threading.Condition] = defaultdict(partial(threading.Condition, self.lock))
         self.upload = tempfile.SpooledTemporaryFile(CHUNK_BYTES)  # noqa: SIM115 (closed when the job ends)
         self.logs: dict[Log, list[bytes]] = defaultdict(list)
         self.written: Counter[Log] = Counter()
@@ -68,7 +70,7 @@ class LocalTransport:
             self._running[job.id] = job
             self._entries[job.id] = entry = _Entry(job)
         try:
-            with entry.changed:
+            with entry.lock:
                 if upload and not entry.ended:
                     shutil.copyfileobj(upload, entry.upload, CHUNK_BYTES)
         except OSError:
@@ -91,7 +93,7 @@ class LocalTransport:
     def end(self, job: Job, failure: Failure | None) -> bool:
         if (entry := self._entries.get(job.id)) is None:
             return False
-        with entry.changed:
+        with entry.lock:
             if entry.ended:
                 return False
             entry.expires = time.monotonic() + job.result_seconds
@@ -100,7 +102,8 @@ class LocalTransport:
             entry.logs = defaultdict(list, {"results": entry.logs["results"]})
             with self._lock:
                 del self._running[job.id]
-            entry.changed.notify_all()
+            for changed in entry.changed.values():
+                changed.notify_all()
         return True
 
     def forget(self, job: Job) -> None:
@@ -109,31 +112,31 @@ class LocalTransport:
 
     def chunk(self, job: Job, index: int) -> bytes:
         entry = self._entry(job)
-        with entry.changed:
+        with entry.lock:
             entry.require_running()
             entry.upload.seek(index * CHUNK_BYTES)
             return entry.upload.read(CHUNK_BYTES)
 
     def append(self, job: Job, log: Log, number: int, payload: bytes) -> None:
         entry = self._entry(job)
-        with entry.changed:
+        with entry.lock:
             limit = backlog_limit(job, log)
-            entry.changed.wait_for(lambda: entry.ended or entry.keeps(log) or len(entry.logs[log]) < limit)
+            entry.changed[log].wait_for(lambda: entry.ended or entry.keeps(log) or len(entry.logs[log]) < limit)
             entry.require_running()
             if number > entry.written[log]:
                 entry.written[log] = number
                 entry.logs[log].append(payload)
-                entry.changed.notify_all()
+                entry.changed[log].notify_all()
 
     def read(self, job: Job, log: Log, after: int, timeout: float) -> list[bytes]:
         entry = self._entry(job)
-        with entry.changed:
-            entry.changed.wait_for(lambda: entry.ended or entry.written[log] > after, timeout)
+        with entry.lock:
+            entry.changed[log].wait_for(lambda: entry.ended or entry.written[log] > after, timeout)
             blocks = entry.logs[log][after:] if entry.keeps(log) else entry.logs.pop(log, [])
             if not blocks:
                 entry.require_running()
             elif len(blocks) >= backlog_limit(job, log):
-                entry.changed.notify_all()
+                entry.changed[log].notify_all()
             return blocks
 
     def note_progress(self, job: Job, name: ProgressField, seconds: float) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 import structlog
 
@@ -17,6 +18,7 @@ from speechread.parallel import one_native_thread
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import LANES, Failure, Job, Lane, Role
 from speechread_server.queue.transport import Claim, JobEndedError, QueueFullError, Transport, UnreachableError
+from speechread_server.queue.turns import TURNS
 
 Service = Callable[[Channel, ModelStore], None]
 
@@ -38,7 +40,7 @@ log = structlog.get_logger()
 
 
 class Worker:
-    """Runs each job in a thread of its own. The heavy steps release Python's lock."""
+    """Runs each job in a thread of its own."""
 
     def __init__(self, role: Role, service: Service, transport: Transport, models: ModelStore) -> None:
         self.role = role
@@ -142,7 +144,8 @@ class Worker:
             message = f'"{job.clip_name}" stopped the {self.role} worker {MOST_ATTEMPTS} times, and was given up.'
             return Failure("worker_crashed", message, "file")
         try:
-            self._service(channel, self._models)
+            with TURNS.taking_part():
+                self._service(channel, self._models)
         except JobEndedError as ended:
             return ended.failure
         except QueueFullError as error:
@@ -157,6 +160,11 @@ class Worker:
                 "internal_error", f"The {self.role} stage failed on job {job.id}; the server's log says why."
             )
         return None
+
+
+def models_for(role: Role, folder: Path | None) -> ModelStore:
+    """For a process that has only this role."""
+    return ModelStore(folder, scorers=role in ("decoder", "trainer"))
 
 
 def start_worker(role: Role, transport: Transport, models: ModelStore) -> Worker:

@@ -11,8 +11,8 @@ from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.decoding.candidates import gather_evidence
 from speechread.decoding.events import Evidence, Guess, Mark, require_room_for_mark
 from speechread.decoding.first_pass import Frames, first_pass_for
-from speechread.decoding.reliability import levels_db, loud_span
 from speechread.decoding.spotter import NO_WORDS, Spotted, Spotter
+from speechread.decoding.unexplained import UnexplainedSounds
 from speechread.fusion.cues import shows_speech
 from speechread.model.model import Model
 
@@ -20,10 +20,6 @@ from speechread.model.model import Model
 MARGIN_FRAMES = 40
 # Lips get ready and then wait, which can look like a short phrase and a pause. With no sound, pauses must be longer.
 LIPS_PATIENCE = 2.0
-# A sound that no sentence explains is passed over if it is this quiet, or this far below the last speech.
-QUIETEST_DB, BREATH_DB = -33.0, 14.0
-# So is one that follows speech this closely: an echo, a breath, or another talker who has not finished yet.
-AFTERMATH_FRAMES = 150
 LARGEST_STEP_FRAMES = 400
 
 
@@ -48,7 +44,7 @@ class Decoder:
         self._spotter = None if push_to_talk else self._new_spotter()
         self._partial_text = ""
         self._answered = False
-        self._quietest_db, self._claimed_until = QUIETEST_DB, 0
+        self._unexplained = UnexplainedSounds()
 
     def mark(self, mark: Mark) -> Iterator[Evidence]:
         if mark.kind != "flush":
@@ -138,18 +134,16 @@ class Decoder:
         ):
             evidence = Evidence(float(spans[0, 0] / FRAME_RATE_HZ), self._floor / FRAME_RATE_HZ, unexplained=True)
         elif "audio" in frames:
-            self._claimed_until = self._floor + AFTERMATH_FRAMES
-            self._quietest_db = max(QUIETEST_DB, levels_db(frames["audio"]).max() - BREATH_DB)
+            self._unexplained.note_speech(frames["audio"], self._floor)
         if evidence:
             self._answered, self._partial_text = True, ""
             yield evidence
 
     def _unexplained_sound(self, start: int, end: int) -> Ints:
-        """A stranger's speech, or a word that is no command, deserves an answer though the first pass found none."""
-        start = max(self._claimed_until, self._floor, start)
+        start = max(self._unexplained.first_frame, self._floor, start)
         if start >= end or not self._held or "audio" not in self._held[0]:
             return NO_WORDS
-        return start + loud_span(self._between(start, end)["audio"], self._quietest_db)
+        return start + self._unexplained.span_in(self._between(start, end)["audio"])
 
     def _between(self, first: int, last: int) -> Frames:
         window = slice(first - self._held_from, last - self._held_from)

@@ -26,11 +26,7 @@ class Forced(NamedTuple):
     """(frames, states), of the tracks together."""
 
     def words(self) -> list[Interval]:
-        edges = (
-            whole_words(self.alignment.spans, len(self.log_scores))
-            if is_letters(self.topology)
-            else self.alignment.spans
-        )
+        edges = whole_words(self.topology, self.alignment.spans, len(self.log_scores))
         spans = (edges / FRAME_RATE_HZ).tolist()
         return [Interval(self.topology.words[entry], *span) for entry, span in zip(self.entries, spans, strict=True)]
 

@@ -11,7 +11,7 @@ from speechread.hmm.alignment import Alignment, align, best_path
 from speechread.hmm.graph import GRAMMAR_SCALE, free_search, sentence_graph
 from speechread.hmm.nbest import Hypothesis, n_best
 from speechread.model.language import Language
-from speechread.pretrained.letters import is_letters, whole_words
+from speechread.pretrained.letters import whole_words
 
 
 class Reader:
@@ -36,9 +36,7 @@ class Reader:
         assert alignment is not None, "the search has just found a path for these words"
         own, (starts, ends) = self._running_score(alignment), alignment.spans.T
         lost, regretted = self._ceiling - own, self._free - own
-        edges = (
-            whole_words(alignment.spans, len(self._scores)) if is_letters(self._language.topology) else alignment.spans
-        )
+        edges = whole_words(self._language.topology, alignment.spans, len(self._scores))
         spans = [(start, end) for start, end in ((self._first_frame + edges) / FRAME_RATE_HZ).tolist()]
         # Each word also answers for the pause after it, and the first for the one before: speech may lie there too.
         regrets = np.diff(regretted[[0, *starts[1:], -1]])

@@ -1,6 +1,5 @@
 """A clip with the tracked lips drawn on it."""
 
-from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -12,12 +11,12 @@ from speechread.face.outlines import outliner
 from speechread.face.viewers import MouthSource
 from speechread.media.clip import Clip, open_file
 from speechread.media.pictures import read_pictures
+from speechread.media.writing import VideoWriter
 from speechread.progress import Progress, no_progress
 
 LONGEST_SIDE_PIXELS = 720
 # Red, green, blue.
 LIPS, CONTEXT = (60, 255, 90), (255, 200, 40)
-MILLISECOND = Fraction(1, 1000)
 
 
 def draw_tracking(source: MouthSource, path: Path, target: Path, progress: Progress = no_progress) -> None:
@@ -29,22 +28,18 @@ def draw_tracking(source: MouthSource, path: Path, target: Path, progress: Progr
         if clip.track("video") is None:
             raise SpeechreadError("missing_track", f'"{path}" has no picture.', "file")
         with av.open(str(target), "w") as container:
-            stream = container.add_stream("libx264", options={"preset": "veryfast"}, time_base=MILLISECOND)
-            codec, step = stream.codec_context, 0.0
+            video = None
             for seconds, picture in read_pictures(clip):
                 assert picture is not None, "only a stream stalls"
-                if not step:
+                if video is None:
                     step = max(picture.size.real, picture.size.imag) / LONGEST_SIDE_PIXELS
-                    codec.width, codec.height = (
-                        2 * max(1, round(side / step / 2)) for side in (picture.size.real, picture.size.imag)
-                    )
-                image = cv2.cvtColor(picture.patch(0, step, codec.width, codec.height), cv2.COLOR_GRAY2RGB)
+                    video = VideoWriter(container, picture, step)
+                image = cv2.cvtColor(video.resized(picture), cv2.COLOR_GRAY2RGB)
                 for outline, colour in zip(outlines(seconds, picture) or (), (LIPS, CONTEXT), strict=False):
-                    points = 16 * (outline / step + complex(codec.width - 1, codec.height - 1) / 2)
+                    points = 16 * (outline / step + complex(image.shape[1] - 1, len(image) - 1) / 2)
                     corners = np.column_stack([points.real, points.imag]).round().astype(np.int32)
                     cv2.polylines(image, [corners], False, colour, 1, cv2.LINE_AA, shift=4)
-                frame = av.VideoFrame.from_ndarray(image, "rgb24")  # type: ignore[arg-type]
-                frame.pts, frame.time_base = round(seconds / MILLISECOND), MILLISECOND
-                container.mux(stream.encode(frame))
+                video.write(seconds, image, "rgb24")  # type: ignore[arg-type]
                 progress("Drawing", seconds, clip.stated_seconds)
-            container.mux(stream.encode())
+            if video:
+                video.finish()

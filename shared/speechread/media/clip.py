@@ -1,5 +1,6 @@
 """Opening a container safely, and decoding one of its tracks with times on the clip's clock."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -23,7 +24,7 @@ CONTAINER_OPTIONS = {
 DECODER_OPTIONS = {"max_pixels": str(MAX_PICTURE_PIXELS), "threads": "1"}
 # Before version 19, which needs Python 3.12, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
 _ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
-# An MP4's index says all that we need, so FFmpeg need not decode its first frames to find out. That is a tenth of a clip.
+# An MP4's index says all that we need, so FFmpeg need not decode its first frames to find out.
 MP4_OPTIONS = {"codec_whitelist": "none"}
 # Bytes that are no container are refused after this many, not after FFmpeg's megabyte.
 LIVE_OPTIONS = {"formatprobesize": "16384"}
@@ -31,6 +32,8 @@ LIVE_OPTIONS = {"formatprobesize": "16384"}
 STALLED_TRACK_SECONDS, STALLED_MP4_TRACK_SECONDS = 2.0, 30.0
 RESTART_SECONDS = 0.7
 CUT_OFF_SECONDS = 0.5
+# Decoding starts this long before an excerpt, so that the sound decoder has settled.
+SETTLING_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,14 @@ class Clip:
     ) -> None:
         """`before_packet` is told each packet's position in bytes, before it counts towards `seconds_read`."""
         self.name = name
-        self.seconds_read = 0.0
+        self.seconds_read = 0.0 - excerpt.start
         self._before_packet = before_packet
         self.live = not file.seekable()
         self.pace_seconds = 0.0
         """A busy server has a stream's track handed on in blocks of this length."""
         self.warnings: list[str] = []
         self._excerpt = excerpt
+        self._damaged = False
         self._shifts = [0.0]
         self._parts: dict[int, tuple[int, float]] = {}
         self._is_indexed = False
@@ -130,7 +134,7 @@ class Clip:
     @property
     def states_picture_size(self) -> bool:
         """An MP4 need not. An MPEG stream that is joined midway shows its size only at the next key frame."""
-        return not (self._is_indexed or self._container.format.name.startswith("mpeg"))
+        return not (self._is_indexed or self._is_mpeg_stream)
 
     def track(self, kind: Literal["audio", "video"]) -> Any:
         return self._tracks.get(kind)
@@ -148,7 +152,8 @@ class Clip:
         track.codec_context.thread_count = 1
         reached = 0.0
         stalled = STALLED_MP4_TRACK_SECONDS if "mp4" in self._container.format.name else STALLED_TRACK_SECONDS
-        decoded = damaged = False
+        decoded = False
+        undecoded: deque[Any] = deque()
         for packet in self._packets(track):
             if self._before_packet and packet.pos is not None:
                 self._before_packet(packet.pos)
@@ -163,12 +168,13 @@ class Clip:
                     reached = self.seconds_read - stalled
                     yield reached, None
                 continue
-            try:
-                frames = packet.decode()
-            except av.FFmpegError:
-                damaged = True
+            # Of all that lies before an excerpt, only the packets since the last key frame are needed.
+            if self.seconds_read < -SETTLING_SECONDS and packet.is_keyframe:
+                undecoded.clear()
+            undecoded.append(packet)
+            if self.seconds_read < -SETTLING_SECONDS:
                 continue
-            for frame in frames:
+            for frame in self._decoded(undecoded):
                 stamp = frame.pts if frame.pts is not None else frame.dts
                 seconds = None if stamp is None else self._seconds(stamp, track.index)
                 if seconds is not None:
@@ -178,7 +184,7 @@ class Clip:
                     reached = max(reached, seconds)
                 decoded = True
                 yield seconds, frame
-        if damaged:
+        if self._damaged:
             share = "Part" if decoded else "All"
             self.warnings.append(f"{share} of the {'sound' if kind == 'audio' else 'picture'} is damaged.")
         if not self.live and self.seconds_read + self._excerpt.start < self._header_end() - CUT_OFF_SECONDS:
@@ -188,15 +194,19 @@ class Clip:
     def seconds_wanted(self) -> float:
         return self._excerpt.end - self._excerpt.start
 
+    @property
+    def _is_mpeg_stream(self) -> bool:
+        return str(self._container.format.name).startswith("mpeg")
+
     def _header_end(self) -> float:
         # Matroska counts its duration from time 0 and the others from their first packet; the smaller is safe.
         return self._stated_seconds - max(self._origin - self._excerpt.start, 0)
 
     def _packets(self, track: Stream) -> Iterator[Any]:
         try:
-            if self._excerpt.start > 1:
-                # A second early, so that the sound decoder has settled by the start.
-                self._container.seek(int((self._origin - 1) * av.time_base))
+            # MPEG streams are often joined end to end, and a time then stands for several places.
+            if self._excerpt.start > SETTLING_SECONDS and not self._is_mpeg_stream:
+                self._container.seek(int((self._origin - SETTLING_SECONDS) * av.time_base))
             yield from self._container.demux(list(self._tracks.values()))
         # PyAV raises IndexError when a damaged container announces a new stream midway.
         except (av.FFmpegError, OSError, IndexError):
@@ -204,6 +214,16 @@ class Clip:
             flush = av.Packet()
             flush.stream = track
             yield flush
+
+    def _decoded(self, packets: deque[Any]) -> Iterator[Any]:
+        """Uses the packets up."""
+        while packets:
+            try:
+                frames = packets.popleft().decode()
+            except av.FFmpegError:
+                self._damaged = True
+            else:
+                yield from frames
 
     def _keep_clock_running(self, packet: Any) -> None:
         """Recordings that were joined end to end each start their own clock. This moves each to follow the last."""

@@ -3,9 +3,12 @@
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from speechread.atomic_files import write_output
 from speechread.errors import SpeechreadError
@@ -24,11 +27,21 @@ def is_valid_name(name: str) -> bool:
     return _NAME.fullmatch(name) is not None
 
 
+class Stored(NamedTuple):
+    model: Model
+    created: int
+    """Unix time."""
+    is_bundled: bool
+    previous: Path | None
+    """The version that rolling back would restore."""
+
+
 class ModelStore:
     """A model's name is its file's name without the suffix. Names are only ever matched against a listing."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or models_folder()
+    def __init__(self, folder: Path | None = None, scorers: bool = True) -> None:
+        """Without their `scorers`, which only decoding needs, models take a twentieth of the memory."""
+        self.folder, self._scorers = folder or models_folder(), scorers
 
     def paths(self) -> dict[str, Path]:
         files = [path for folder in (BUNDLED, self.folder) for path in sorted(folder.glob("*")) if path.is_file()]
@@ -44,6 +57,15 @@ class ModelStore:
         """Whether the model of this name comes with speechread."""
         return name == english.NAME or ((path := self.paths().get(name)) is not None and path.parent == BUNDLED)
 
+    def stored(self, name: str) -> Stored:
+        return self._stored(None if name == english.NAME else self.path(name))
+
+    def everything(self) -> Iterator[Stored]:
+        """Each model that loads, by name."""
+        for _, path in sorted({**self.paths(), english.NAME: None}.items()):
+            with suppress(SpeechreadError):
+                yield self._stored(path)
+
     def path(self, name: str) -> Path:
         paths = self.paths()
         path = paths.get(name) or next((path for path in paths.values() if path.name == name), None)
@@ -56,12 +78,12 @@ class ModelStore:
         """`version` may be one that has since been replaced."""
         if name == english.NAME:
             return english.english()
-        model = _load_once(self.path(name))
+        model = _load_once(self.path(name), self._scorers)
         if version in (None, model.version):
             return model
         for path in self._retired(name):
             if path.parent.name == version:
-                return _load_once(path)
+                return _load_once(path, self._scorers)
         raise SpeechreadError("model_changed", f'The model "{name}" has been replaced. Send the clip again.')
 
     def path_for(self, name: str) -> Path:
@@ -86,13 +108,9 @@ class ModelStore:
         for path in self._retired(name)[KEPT_VERSIONS:]:
             shutil.rmtree(path.parent, ignore_errors=True)
 
-    def previous(self, name: str) -> Path | None:
-        current = self.get(name).version
-        return next((path for path in self._retired(name) if path.parent.name != current), None)
-
     def roll_back(self, name: str) -> None:
         """Doing it again returns to the newer version."""
-        if (previous := self.previous(name)) is None:
+        if (previous := self.stored(name).previous) is None:
             raise SpeechreadError("not_found", f'The model "{name}" has no earlier version.', "name")
         self.install(name, previous.read_bytes())
 
@@ -120,6 +138,13 @@ class ModelStore:
     def choose_default(self, name: str) -> None:
         write_output(self.folder / ".default", self.get(name).name.encode(), "model")
 
+    def _stored(self, path: Path | None) -> Stored:
+        model = _load_once(path) if path else english.english()
+        earlier = (each for each in self._retired(model.name) if each.parent.name != model.version)
+        if path is None:
+            return Stored(model, 0, True, None)
+        return Stored(model, int(path.stat().st_mtime), path.parent == BUNDLED, next(earlier, None))
+
     def _versions(self, name: str) -> Path:
         return self.folder / ".versions" / self.path_for(name).stem
 
@@ -145,14 +170,14 @@ def _looks_like_a_bundle(path: Path) -> bool:
         return False
 
 
-def _load_once(path: Path) -> Model:
+def _load_once(path: Path, scorers: bool = True) -> Model:
     try:
         status = path.stat()
     except OSError:
         raise SpeechreadError("model_not_found", f'The model "{path.stem}" has been removed.', "model") from None
-    return _load_version(path.absolute(), status.st_ino, status.st_mtime_ns, status.st_size)
+    return _load_version(path.absolute(), scorers, status.st_ino, status.st_mtime_ns, status.st_size)
 
 
 @lru_cache(maxsize=64)
-def _load_version(path: Path, *file_identity: int) -> Model:
-    return load_model(path)
+def _load_version(path: Path, scorers: bool, *file_identity: int) -> Model:
+    return load_model(path) if scorers else replace(load_model(path), scorers={})

@@ -45,8 +45,10 @@ def is_letters(topology: Topology) -> bool:
     return topology.spelled is not None and topology.state_counts == LETTERS.state_counts
 
 
-def whole_words(spans: Ints, frames: int) -> Ints:
-    """(words, 2) from each word's first letter to its last -> from the word's beginning to its end."""
+def whole_words(topology: Topology, spans: Ints, frames: int) -> Ints:
+    """Aligned spans, (words, 2) -> from each word's beginning to its end. Only those of letters need widening."""
+    if not is_letters(topology):
+        return spans
     starts = np.maximum(spans[:, 0] - LEAD_FRAMES, np.append(0, spans[:-1, 0] + 1))
     return np.column_stack([starts, np.minimum(spans[:, 1] + TAIL_FRAMES, np.append(starts[1:], frames))])
 

@@ -22,9 +22,8 @@ from speechread.training.calibrating import calibrate
 from speechread.training.examples import Example
 from speechread.training.lips import lip_features
 from speechread.training.mixtures import Mixture, component_shares
-from speechread.training.neural.learner import CLIPS_PER_STEP, Learner
-from speechread.training.neural.listener import Listener
-from speechread.training.neural.watcher import Watcher
+from speechread.training.neural.learner import CLIPS_PER_STEP
+from speechread.training.neural.learners import learner_for
 from speechread.training.noises import Noises
 from speechread.training.segmentation import Segmentation
 from speechread.training.sound import aligned_sound
@@ -42,12 +41,7 @@ def adapted(
     base: Model, aligner: Aligner, examples: Sequence[Example], noise_folders: Sequence[Sequence[Floats]]
 ) -> Model:
     """Words that the clips do not hold move with the rest. A track that they lack stays as it was."""
-    recordings = [example.samples for example in examples if example.samples is not None]
-    noises = (
-        Noises(recordings, noise_folders, np.random.default_rng(aligner.seed))
-        if "audio" in aligner.modalities
-        else None
-    )
+    noises = aligner.noises(examples, noise_folders)
     model = base
     for remaining in reversed(range(ROUNDS)):
         forced = [force(model, _tracks(model, aligner, example), example.clip.words) for example in examples]
@@ -115,10 +109,9 @@ def _adapted_track(
         assert noises is not None
         aligned = aligned_sound(segmentation, examples, noises, recipe, aligner.seed)
     else:
-        trainer = aligner.lip_trainer(examples, segmentation)
-        aligned = trainer.as_aligned(
-            {key: array for key, array in base.lip_arrays.items() if key not in to_arrays(from_arrays(base.lip_arrays))}
-        )
+        of_network = to_arrays(from_arrays(base.lip_arrays))
+        front_end = {key: array for key, array in base.lip_arrays.items() if key not in of_network}
+        aligned = aligner.lip_trainer(examples, segmentation).as_aligned(front_end)
 
     def adapt(scorer: Scorer) -> Scorer:
         if isinstance(scorer, Ensemble):
@@ -127,23 +120,11 @@ def _adapted_track(
             return (
                 adapted_mixtures(scorer, aligned.features, aligned.labels) if isinstance(scorer, Mixtures) else scorer
             )
-        learner: Learner
-        if name == "visual":
-            learner = Watcher(trainer.mouths, segmentation.labels, base.topology, recipe, aligner.seed)
-        else:
-            assert noises is not None
-            recordings = [example.samples for example in examples if example.samples is not None]
-            learner = Listener(recordings, segmentation.labels, base.topology, noises, recipe, aligner.seed)
+        learner = learner_for(name, aligner, examples, segmentation.labels, base.topology, noises)
         learner.resume(from_arrays(base.lip_arrays) if name == "visual" else [], scorer.layers)
         steps = min(PASSES * len(examples) // CLIPS_PER_STEP + 40, MOST_STEPS)
-        list(
-            counted(
-                learner.study(range(len(examples)), steps, (RATE, RATE / 10)),
-                "Training to adapt",
-                steps,
-                aligner.progress,
-            )
-        )
+        losses = learner.study(range(len(examples)), steps, (RATE, RATE / 10))
+        list(counted(losses, "Training to adapt", steps, aligner.progress))
         front, network = learner.learnt()
         lip_arrays.update(to_arrays(rounded(front)))
         return replace(scorer, layers=rounded(network.layers))

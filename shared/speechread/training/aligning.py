@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from speechread.arrays import Arrays, Ints
+from speechread.arrays import Arrays, Floats, Ints
 from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.features.dynamics import movement
 from speechread.features.methods.dct import cosine_projection
@@ -13,8 +13,9 @@ from speechread.hmm.topology import Topology
 from speechread.language.lexicon import ENGLISH_VISEMES, Lexicon, parse_visemes
 from speechread.model.recipe import Recipe
 from speechread.progress import Progress, counted, no_progress
-from speechread.training.examples import Example
+from speechread.training.examples import Example, mouths_of, recordings_of
 from speechread.training.lips import LipTrainer, lip_features
+from speechread.training.noises import Noises
 from speechread.training.segmentation import Heat, Segmentation, flat_start, refined, resized, with_transitions
 from speechread.training.sound import loudness
 from speechread.training.units import phone_topology, viseme_tying
@@ -77,8 +78,11 @@ class Aligner:
         return with_transitions(segmentation, self._tying(segmentation.topology))
 
     def lip_trainer(self, examples: Sequence[Example], segmentation: Segmentation) -> LipTrainer:
-        mouths = [example.mouths for example in examples if example.mouths is not None]
-        return LipTrainer(mouths, segmentation, self.recipe, self.seed, self._tying(segmentation.topology))
+        return LipTrainer(mouths_of(examples), segmentation, self.recipe, self.seed, self._tying(segmentation.topology))
+
+    def noises(self, examples: Sequence[Example], folders: Sequence[Sequence[Floats]]) -> Noises | None:
+        random = np.random.default_rng([self.seed, 5])
+        return Noises(recordings_of(examples), folders, random) if "audio" in self.modalities else None
 
     def _tying(self, topology: Topology) -> Ints | None:
         return viseme_tying(topology, self.visemes) if self.recipe.hmm.units == "visemes" else None

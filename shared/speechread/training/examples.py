@@ -50,6 +50,14 @@ class Example:
         return None
 
 
+def recordings_of(examples: Sequence[Example]) -> list[Floats]:
+    return [example.samples for example in examples if example.samples is not None]
+
+
+def mouths_of(examples: Sequence[Example]) -> list[Mouths]:
+    return [example.mouths for example in examples if example.mouths is not None]
+
+
 @dataclass(frozen=True)
 class ReadingSettings:
     modality: ModalityChoice | None

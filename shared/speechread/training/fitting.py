@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import msgspec
-import numpy as np
 
 from speechread.arrays import Arrays, Floats
 from speechread.model.model import Model
@@ -15,9 +14,7 @@ from speechread.training.aligning import Aligner
 from speechread.training.calibrating import calibrate, cross_validation
 from speechread.training.examples import Example
 from speechread.training.folds import held_out_folds
-from speechread.training.neural.learner import Learner
-from speechread.training.neural.listener import Listener
-from speechread.training.neural.watcher import Watcher
+from speechread.training.neural.learners import learner_for
 from speechread.training.noises import Noises
 from speechread.training.scorers import Aligned
 from speechread.training.segmentation import Segmentation
@@ -39,7 +36,8 @@ class Fitter:
 
     def fit(self, blank: Model) -> Model:
         """`blank` has all but its scorers, lip front end and calibration."""
-        recipe, seed, noises = self.aligner.recipe, self.aligner.seed, self._noises()
+        recipe, seed = self.aligner.recipe, self.aligner.seed
+        noises = self.aligner.noises(self.examples, self.noise_folders)
         teachers = {name: self._teacher(name, noises) for name in self.aligner.modalities}
         transcripts = [example.clip.words for example in self.examples]
         has_network = any(recipe.network(name).passes for name in teachers)
@@ -60,42 +58,26 @@ class Fitter:
         model = self._taught(blank, {name: teacher.finish for name, teacher in teachers.items()}, "Training on")
         return replace(model, calibration=calibration, provenance=provenance)
 
-    @property
-    def _recordings(self) -> list[Floats]:
-        return [example.samples for example in self.examples if example.samples is not None]
-
-    def _noises(self) -> Noises | None:
-        random = np.random.default_rng([self.aligner.seed, 5])
-        return Noises(self._recordings, self.noise_folders, random) if "audio" in self.aligner.modalities else None
-
     def _teacher(self, name: Modality, noises: Noises | None) -> Teacher:
-        recipe, seed, labels, topology = (
-            self.aligner.recipe,
-            self.aligner.seed,
-            self.segmentation.labels,
-            self.segmentation.topology,
-        )
-        learner: Learner | None = None
+        recipe, segmentation = self.aligner.recipe, self.segmentation
         if name == "visual":
-            trainer = self.aligner.lip_trainer(self.examples, self.segmentation)
+            trainer = self.aligner.lip_trainer(self.examples, segmentation)
 
             def align(clips: Sequence[int] | None) -> tuple[Aligned, Arrays]:
                 own = trainer if clips is None else trainer.of_clips(clips)
                 return own.aligned(arrays := own.learn_front_end()), arrays
 
-            if recipe.lip_network.passes:
-                learner = Watcher(trainer.mouths, labels, topology, recipe, seed)
         else:
             assert noises is not None
-            every_clip = cache(partial(aligned_sound, self.segmentation, self.examples, noises, recipe, seed))
+            every_clip = cache(partial(aligned_sound, segmentation, self.examples, noises, recipe, self.aligner.seed))
 
             def align(clips: Sequence[int] | None) -> tuple[Aligned, Arrays]:
                 return every_clip() if clips is None else every_clip().of_clips(clips), {}
 
-            if recipe.sound_network.passes:
-                learner = Listener(self._recordings, labels, topology, noises, recipe, seed)
-        mixtures = MixtureTeacher(align, recipe.hmm)
-        return NetworkTeacher(learner, mixtures) if learner else mixtures
+        if not recipe.network(name).passes:
+            return MixtureTeacher(align, recipe.hmm)
+        learner = learner_for(name, self.aligner, self.examples, segmentation.labels, segmentation.topology, noises)
+        return NetworkTeacher(learner, align, recipe.hmm)
 
     def _taught(self, blank: Model, lessons: Mapping[Modality, Callable[[Report], Learnt]], step: str) -> Model:
         """The tracks learn side by side."""

@@ -11,7 +11,7 @@ from speechread.features.mfcc import SoundFrontEnd
 from speechread.hmm.topology import PAUSE
 from speechread.model.recipe import Recipe
 from speechread.parallel import map_in_threads
-from speechread.training.examples import Example
+from speechread.training.examples import Example, recordings_of
 from speechread.training.noises import Noises
 from speechread.training.scorers import Aligned
 from speechread.training.segmentation import Segmentation
@@ -31,7 +31,7 @@ def aligned_sound(
 ) -> Aligned:
     """Noisy copies borrow the alignment of the clean clip, which is better than any of their own."""
     features = [example.sound for example in examples if example.sound is not None]
-    recordings = [example.samples for example in examples if example.samples is not None]
+    recordings = recordings_of(examples)
     labels, centred = segmentation.labels, segmentation.centred(features)
     biases = _word_biases(features, centred, [example.clip.speaker for example in examples])
 

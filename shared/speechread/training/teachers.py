@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from speechread.arrays import Arrays
-from speechread.hmm.gaussians import Mixtures
 from speechread.model.recipe import HmmRecipe
 from speechread.model.scorers import Ensemble, Scorers
 from speechread.networks.layers import rounded, to_arrays
@@ -18,6 +17,8 @@ LEAST_STEPS = 150
 
 Report = Callable[[float], None]
 """Is told the share of the work that is done. It raises if the training is called off."""
+Align = Callable[[Sequence[int] | None], tuple[Aligned, Arrays]]
+"""Gives the frames of these clips, or of all, and the lip front end that was learnt for them."""
 
 
 class Learnt(NamedTuple):
@@ -34,8 +35,7 @@ class Teacher(Protocol):
 
 @dataclass(frozen=True)
 class MixtureTeacher:
-    align: Callable[[Sequence[int] | None], tuple[Aligned, Arrays]]
-    """Gives the frames of these clips, or of all, and the lip front end that was learnt for them."""
+    align: Align
     recipe: HmmRecipe
 
     def draft(self, clips: Sequence[int], report: Report) -> Learnt:
@@ -50,31 +50,29 @@ class MixtureTeacher:
 class NetworkTeacher:
     """The draft is an early stage of the final network, which then sees the held-out clips too."""
 
-    def __init__(self, learner: Learner, mixtures: MixtureTeacher) -> None:
-        self._learner, self._mixtures = learner, mixtures
+    def __init__(self, learner: Learner, align: Align, recipe: HmmRecipe) -> None:
+        self._learner, self._align, self._recipe = learner, align, recipe
         self._steps = max(learner.recipe.passes * len(learner.labels) // CLIPS_PER_STEP, LEAST_STEPS)
         self._rate = 1.0
 
     def draft(self, clips: Sequence[int], report: Report) -> Learnt:
         self._study(clips, round(DRAFT_SHARE * self._steps), DRAFT_RATE, report)
-        return self._beside(
-            self._mixtures.draft(clips, report) if self._learner.front or self._learner.recipe.mixture_share else None
-        )
+        needs_frames = self._learner.front or self._learner.recipe.mixture_share
+        return self._learnt(*self._align(clips)) if needs_frames else self._learnt(None, {})
 
     def finish(self, report: Report) -> Learnt:
         self._study(range(len(self._learner.labels)), self._steps, 0.0, report)
-        return self._beside(self._mixtures.finish(report))
+        aligned, arrays = self._align(None)
+        scorers, arrays = self._learnt(aligned, arrays)
+        return Learnt(replace(scorers, spotter=aligned.spotter(self._recipe)), arrays)
 
     def _study(self, clips: Sequence[int], steps: int, rate: float, report: Report) -> None:
         for done, _ in enumerate(self._learner.study(clips, steps, (self._rate, rate))):
             report(done / steps)
         self._steps, self._rate = self._steps - steps, rate
 
-    def _beside(self, mixtures: Learnt | None) -> Learnt:
+    def _learnt(self, aligned: Aligned | None, arrays: Arrays) -> Learnt:
         front, network = self._learner.learnt()
         network, share = replace(network, layers=rounded(network.layers)), network.recipe.mixture_share
-        if mixtures is None:
-            return Learnt(Scorers(None, network), {})
-        assert isinstance(mixtures.scorers.final, Mixtures)
-        final = Ensemble(network, mixtures.scorers.final, share) if share else network
-        return Learnt(Scorers(mixtures.scorers.spotter, final), {**mixtures.lip_arrays, **to_arrays(rounded(front))})
+        final = Ensemble(network, aligned.final(self._recipe), share) if aligned and share else network
+        return Learnt(Scorers(None, final), {**arrays, **to_arrays(rounded(front))})

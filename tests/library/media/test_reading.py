@@ -57,6 +57,30 @@ def test_an_excerpt_starts_at_zero(tmp_path):
     np.testing.assert_allclose(load_sound(tmp_path / "a.wav", Excerpt(2.5, 3.25)), samples[40_000:52_000], atol=1e-4)
 
 
+@pytest.mark.parametrize("format", ["mpegts", "matroska"])
+@pytest.mark.parametrize("start", [1.5, 4.0, 6.5])
+def test_an_excerpt_of_recordings_joined_end_to_end_is_that_part_of_the_whole(tmp_path, clip, format, start):
+    (path := tmp_path / "joined").write_bytes(remuxed(clip.path, format) * 4)
+
+    def pictures(excerpt):
+        with path.open("rb") as file, Clip(file, "joined", excerpt) as media:
+            return {round(excerpt.start + at, 3): picture.luma.sum() for at, picture in read_pictures(media)}
+
+    whole, first = pictures(Excerpt()), round(16000 * start)
+    assert pictures(Excerpt(start, start + 1)) == {at: light for at, light in whole.items() if start <= at < start + 1}
+    part = load_sound(path, Excerpt(start, start + 1))
+    assert np.std(part) == pytest.approx(np.std(load_sound(path)[first : first + 16000]), rel=0.1)
+
+
+def test_an_mp4_whose_pixel_aspect_is_only_in_its_pictures(tmp_path, clip):
+    stored = ffmpeg("-i", clip.path, "-vf", "scale=iw/2:ih,setsar=2", "-an", tmp_path / "narrow.mp4")
+    content = bytearray(stored.read_bytes().replace(b"pasp", b"free"))
+    width = content.index(b"tkhd") + 80
+    content[width : width + 2] = (112).to_bytes(2)
+    stored.write_bytes(content)
+    assert first_picture(stored)[0] == pytest.approx(224 + 224j)
+
+
 @pytest.mark.parametrize(
     "playlist",
     [

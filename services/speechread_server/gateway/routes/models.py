@@ -1,6 +1,5 @@
 """Listing and managing models. All but listing needs the admin key."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +8,7 @@ from fastapi import APIRouter, Response, UploadFile
 from speechread.errors import SpeechreadError
 from speechread.limits import MAX_MODEL_BYTES
 from speechread.model.model import CrossValidation
+from speechread.model.store import Stored
 from speechread.transcript import Modality
 from speechread_server.gateway.dispatch import Dispatch
 
@@ -39,28 +39,28 @@ class ModelList:
 @router.get("")
 def list_models(dispatcher: Dispatch) -> ModelList:
     """Every model that loads."""
-    models = []
-    for name in dispatcher.models.names():
-        with suppress(SpeechreadError):
-            models.append(read_model(name, dispatcher))
-    return ModelList("list", models)
+    default = dispatcher.default_model
+    return ModelList("list", [_described(stored, default) for stored in dispatcher.models.everything()])
 
 
 @router.get("/{name}")
 def read_model(name: str, dispatcher: Dispatch) -> ModelInfo:
-    model = dispatcher.models.get(name)
-    path = dispatcher.models.paths().get(model.name)
+    return _described(dispatcher.models.stored(name), dispatcher.default_model)
+
+
+def _described(stored: Stored, default: str) -> ModelInfo:
+    model = stored.model
     return ModelInfo(
         model.name,
         "model",
-        int(path.stat().st_mtime) if path else 0,
-        "speechread" if dispatcher.models.is_ours(model.name) else "user",
+        stored.created,
+        "speechread" if stored.is_bundled else "user",
         model.version,
         model.modalities("av"),
         model.mouth_only,
         list(model.topology.word_numbers),
-        model.name == dispatcher.default_model,
-        dispatcher.models.previous(model.name) is not None,
+        model.name == default,
+        stored.previous is not None,
         model.provenance.cross_validation,
     )
 

@@ -1,0 +1,33 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from speechread_server.queue.turns import Turns
+
+
+def test_one_job_computes_at_a_time_and_waiting_ones_make_way():
+    turns, everyone, computing, crowds = Turns(seconds=60), threading.Barrier(4), set(), []
+
+    def job(number):
+        with turns.taking_part():
+            for _ in range(20):
+                computing.add(number)
+                threading.Event().wait(0.001)
+                crowds.append(len(computing))
+                computing.remove(number)
+                with turns.waiting():
+                    everyone.wait(30)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(job, range(4)))
+    assert crowds == [1] * 80
+
+
+def test_a_job_that_stays_busy_holds_nobody_up():
+    turns, everyone = Turns(seconds=0.01), threading.Barrier(3)
+
+    def job(_):
+        with turns.taking_part():
+            return everyone.wait(30)
+
+    with ThreadPoolExecutor(3) as pool:
+        assert sorted(pool.map(job, range(3))) == [0, 1, 2]
