@@ -11,6 +11,7 @@ from typing import cast
 import msgspec
 
 from speechread_server.logs import set_up_logging
+from speechread_server.memory import share_one_heap
 from speechread_server.queue.bridge import Bridge, BridgedTransport
 from speechread_server.queue.local import LocalTransport
 from speechread_server.queue.messages import Role
@@ -55,6 +56,7 @@ def _work() -> None:
         signal.signal(number, signal.SIG_IGN)
     role, address, key, models = msgspec.json.decode(sys.stdin.readline(), type=tuple[Role, str, bytes, str])
     set_up_logging()
+    share_one_heap()
     start_worker(role, cast(Transport, BridgedTransport(address, key)), models_for(role, Path(models)))
     sys.stdin.read()
     os._exit(0)

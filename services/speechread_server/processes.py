@@ -13,6 +13,7 @@ from speechread.model.store import ModelStore
 from speechread.parallel import core_count
 from speechread_server.children import Child
 from speechread_server.logs import set_up_logging
+from speechread_server.memory import share_one_heap
 from speechread_server.queue.local import LocalTransport
 from speechread_server.queue.messages import ROLES, Role
 from speechread_server.queue.transport import FORGOTTEN, Transport
@@ -29,6 +30,7 @@ def serve(settings: Settings) -> None:
     from speechread_server.gateway.server import gateway_server
 
     set_up_logging()
+    share_one_heap()
     with open_transport(settings) as transport:
         gateway_server(settings, transport).run()
 
@@ -62,6 +64,7 @@ def open_transport(settings: Settings) -> Iterator[Transport]:
 def work(role: Role, settings: Settings) -> None:
     """Runs one worker until SIGTERM or SIGINT, then finishes the jobs in hand."""
     set_up_logging()
+    share_one_heap()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

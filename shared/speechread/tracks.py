@@ -23,7 +23,7 @@ LIVE_BLOCK_SECONDS = 0.04
 
 
 def _block_seconds(clip: Clip) -> float:
-    return max(LIVE_BLOCK_SECONDS, clip.pace_seconds) if clip.live else FILE_BLOCK_SECONDS
+    return LIVE_BLOCK_SECONDS if clip.live else FILE_BLOCK_SECONDS
 
 
 def sound_track(clip: Clip, model: Model, added_noise_db: float | None = None) -> Iterator[Features | TrackReport]:

@@ -69,7 +69,6 @@ class Dispatcher:
         clip_name: str,
         upload: IO[bytes] | None = None,
         timeout_seconds: float | None = None,
-        pace_seconds: float = 0.0,
     ) -> Job:
         """Checks the request against its model, and queues it."""
         model = self.models.get(model_name or self.default_model)
@@ -89,7 +88,6 @@ class Dispatcher:
             size,
             min(timeout_seconds or longest, longest),
             self.settings.result_seconds,
-            pace_seconds=pace_seconds,
         )
         self.transport.submit(job, upload, self._capacity)
         log.info("job accepted", job=job.id, kind=kind, model=model.name, bytes=size)

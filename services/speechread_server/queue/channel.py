@@ -17,6 +17,7 @@ from speechread_server.queue.turns import TURNS
 Item = TypeVar("Item", bound=Message)
 END_OF_STREAM = Piece(b"")
 POLL_SECONDS = 1.0
+MOST_HELD_BLOCKS = 25
 
 
 class Channel:
@@ -50,18 +51,7 @@ class Channel:
     def relay_track(self, source: Log, read_track: Callable[[Clip], Iterator[Item]], target: Log) -> None:
         """Reads one track from the upload, or from the stream on `source`, and sends it on."""
         if self.job.live:
-            messages = self.receive(source)
-            pieces = (message if isinstance(message, Mark) else message.content for message in messages)
-
-            def read_at_pace(clip: Clip) -> Iterator[Item]:
-                clip.pace_seconds = self.job.pace_seconds
-                return read_track(clip)
-
-            for item in live_track(pieces, read_at_pace, lambda mark: self.send(target, mark)):
-                self.send(target, item)
-            # The track may be missing or over, but the gateway would stall if its pieces were left unread.
-            for _ in messages:
-                pass
+            self._relay_stream(source, read_track, target)
             return
         upload = _Upload(self.transport, self.job)
         try:
@@ -76,9 +66,33 @@ class Channel:
             if upload.error:
                 raise upload.error
 
+    def _relay_stream(self, source: Log, read_track: Callable[[Clip], Iterator[Item]], target: Log) -> None:
+        """All that one piece yields is sent as one block, just before the next piece is awaited."""
+        messages = self.receive(source)
+        held: list[Message] = []
+
+        def send_held(*more: Message) -> None:
+            for message in _joined([*held, *more]):
+                self.send(target, message)
+            held.clear()
+
+        def pieces() -> Iterator[bytes | Mark]:
+            for message in messages:
+                yield message if isinstance(message, Mark) else message.content
+                send_held()
+
+        for item in live_track(pieces(), read_track, send_held):
+            held.append(item)
+            if len(held) >= MOST_HELD_BLOCKS:
+                send_held()
+        send_held()
+        # The track may be missing or over, but the gateway would stall if its pieces were left unread.
+        for _ in messages:
+            pass
+
 
 def _joined(messages: list[Message]) -> Iterator[Message]:
-    """A stage that has fallen behind a stream takes the waiting blocks as one, which costs it less."""
+    """A stream's consecutive blocks as one, which costs less to handle."""
     for kind, group in groupby(messages, type):
         run: list[Any] = list(group)
         yield from [kind.join(run)] if kind in (Mouths, Features) and len(run) > 1 else run

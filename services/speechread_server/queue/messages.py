@@ -41,8 +41,6 @@ class Job(msgspec.Struct, frozen=True):
     """How long the result is kept once the job has ended."""
     task: Literal["recognise", "check", "train"] = "recognise"
     """The other two are the trainer's. `model` then names a lesson, and `clip_name` the take to check."""
-    pace_seconds: float = 0.0
-    """How much of a stream is gathered before it is passed on."""
 
     def model_from(self, models: ModelStore) -> Model:
         return models.get(self.model, self.model_version)

@@ -78,8 +78,6 @@ class Clip:
         self.seconds_read = 0.0 - excerpt.start
         self._before_packet = before_packet
         self.live = not file.seekable()
-        self.pace_seconds = 0.0
-        """A busy server has a stream's track handed on in blocks of this length."""
         self.warnings: list[str] = []
         self._excerpt = excerpt
         self._damaged = False

@@ -28,8 +28,8 @@ START_WITHIN_SECONDS = 10.0
 # A client that sends nothing for this long after ending an utterance has paused its recorder, and awaits the final.
 PAUSED_SECONDS = 0.3
 PIECE_BYTES = 128 * 1024
-# Small pieces cost several times more than large ones, so each session past the first few gathers them for longer.
-PROMPT_SESSIONS, PACE_SECONDS_FOR_EACH, SLOWEST_PACE_SECONDS = 4, 0.04, 0.2
+# Small pieces cost several times more than large ones, so the more sessions there are, the longer each gathers them.
+PROMPT_SESSIONS, PACE_SECONDS_FOR_EACH, SLOWEST_PACE_SECONDS = 4, 0.01, 0.3
 # Normal closure, policy violation, and try again later.
 DONE, REFUSED, RETRY = 1000, 1008, 1013
 
@@ -107,9 +107,7 @@ class _Session:
         options = Options(
             start.modality, start.grammar, start.audio_weight, start.push_to_talk, start.added_noise_db, start.outlines
         )
-        others = 0 if start.push_to_talk else self._socket.app.state.sockets - PROMPT_SESSIONS
-        pace = min(max(others * PACE_SECONDS_FOR_EACH, 0), SLOWEST_PACE_SECONDS)
-        job = await run_sync(self._dispatcher.submit, "live", start.model, options, STREAM_NAME, None, None, pace)
+        job = await run_sync(self._dispatcher.submit, "live", start.model, options, STREAM_NAME)
         async with self._dispatcher.attending(job):
             try:
                 async with anyio.create_task_group() as tasks:
@@ -153,7 +151,8 @@ class _Session:
 
         async def receive(timeout: float) -> bytes | Command | None:
             item = following.popleft() if following else await self._receive(timeout)
-            due = time.monotonic() + job.pace_seconds
+            crowd = 0 if job.options.push_to_talk else self._socket.app.state.sockets - PROMPT_SESSIONS
+            due = time.monotonic() + min(crowd * PACE_SECONDS_FOR_EACH, SLOWEST_PACE_SECONDS)
             while isinstance(item, bytes) and len(item) < PIECE_BYTES and (left := due - time.monotonic()) > 0:
                 if isinstance(more := await self._receive(left), bytes):
                     item += more
