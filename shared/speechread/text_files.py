@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import chardet
-
 from speechread.errors import ErrorCode, SpeechreadError
 
 MAX_TEXT_FILE_BYTES = 64 * 2**20
@@ -24,6 +22,8 @@ def read_text(path: Path, code: ErrorCode) -> str:
 
 
 def decode_text(content: bytes, name: str, code: ErrorCode) -> str:
+    import chardet
+
     guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
     # Western text with few accents looks faintly like any other script, whereas those are recognised firmly.
     encoding = guess["encoding"] if guess["confidence"] >= LEAST_CONFIDENCE else "cp1252"

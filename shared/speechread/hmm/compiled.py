@@ -35,13 +35,15 @@ def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     return stand_in
 
 
-def start_without_blas() -> None:
-    """For a short command, before it starts any thread. Numba looks for SciPy's BLAS, which takes a sixth of the time
-    for one clip, and which no loop here uses.
+def start_lean() -> None:
+    """For a short command, before it starts any thread. Numba loads these libraries if it finds them, which takes a
+    fifth of the time for one clip, and no loop here needs them.
     """
-    if "scipy.linalg" not in sys.modules:
-        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
-        try:
-            import numba.np.arraymath  # noqa: F401 (it looks when imported)
-        finally:
-            del sys.modules["scipy.linalg"]
+    hidden = [name for name in ("scipy.linalg", "cffi", "yaml") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        import numba.core.typing.cffi_utils
+        import numba.np.arraymath  # noqa: F401 (they look when imported)
+    finally:
+        for name in hidden:
+            del sys.modules[name]
