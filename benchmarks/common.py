@@ -90,7 +90,9 @@ def run_measured(*arguments):
                 family = [command, *command.children(recursive=True)]
                 cpu |= {process.pid: sum(process.cpu_times()[:2]) for process in family}
                 peak = max(peak, sum(process.memory_full_info().pss for process in family))
-            time.sleep(0.2)
+            # Reading the memory of a large process slows it, so long runs are looked at less often.
+            with suppress(psutil.TimeoutExpired):
+                command.wait(min(0.1 + (time.perf_counter() - started) / 50, 2))
         seconds = time.perf_counter() - started
         assert command.returncode == 0
         out.seek(0)

@@ -88,7 +88,7 @@ def training(grid, counts=(20, 700, 7000)):
                 folder / "model",
                 "--no-cache",
             )
-        print(f"{count} clips: {seconds:.0f} s, {cores:.1f} cores busy, {peak:.0f} MB at most", flush=True)
+        print(f"{count} clips: {seconds:.0f} s, {cores * seconds:.0f} s of CPU, {peak:.0f} MB at most", flush=True)
 
 
 def recipes(grid):

@@ -9,6 +9,7 @@ import numpy as np
 from speechread.arrays import Arrays, Floats, Ints
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
 from speechread.errors import SpeechreadError
+from speechread.features.dynamics import without_mean
 from speechread.features.lips import LipFrontEnd, ViewStacker
 from speechread.features.methods import lip_method
 from speechread.features.methods.scatter import Scatter
@@ -68,17 +69,11 @@ class LipTrainer:
         """The features of every copy."""
 
         def features(number: int) -> Features:
-            return lip_features(self._copy(number), len(self._states(number)), self.recipe, arrays)
+            states = self._states(number)
+            return without_mean(lip_features(self._copy(number), len(states), self.recipe, arrays), states != PAUSE)
 
-        every_copy = replace(
-            self.segmentation, alignments=list(self.segmentation.alignments) * (1 + self.recipe.lips.jittered_copies)
-        )
-        return Aligned(
-            self.segmentation,
-            every_copy.centred(map_in_threads(features, self._numbers)),
-            every_copy.labels,
-            self.tying,
-        )
+        labels = list(map(self._states, self._numbers))
+        return Aligned(self.segmentation, map_in_threads(features, self._numbers), labels, self.tying)
 
     def aligned(self, arrays: Arrays) -> Aligned:
         """The same, after the lips have realigned the clips for themselves."""

@@ -28,12 +28,12 @@ def estimate_mixtures(
     features: Sequence[Features], labels: Sequence[Ints], state_count: int, recipe: HmmRecipe
 ) -> Mixtures:
     """`labels` gives each clip's state for each frame, (frames,)."""
-    values = np.concatenate([clip.values[clip.present] for clip in features])
-    states = np.concatenate([label[clip.present] for clip, label in zip(features, labels, strict=True)])
-    order = np.argsort(states, kind="stable")
+    values, states = np.concatenate([clip.values for clip in features]), np.concatenate(labels)
+    present = np.flatnonzero(np.concatenate([clip.present for clip in features]))
+    order = present[np.argsort(states[present], kind="stable")]
     groups = np.split(order, np.searchsorted(states[order], np.arange(1, state_count)))
     groups = [group[:: -(-len(group) // MOST_FRAMES_PER_STATE) or 1] for group in groups]
-    overall_variance = values[:: len(values) // MOST_FRAMES_PER_STATE + 1].var(axis=0, dtype=np.float64)
+    overall_variance = values[present[:: len(present) // MOST_FRAMES_PER_STATE + 1]].var(axis=0, dtype=np.float64)
     scatter = sum(len(group) * values[group].var(axis=0, dtype=np.float64) for group in groups[1:] if len(group))
     # With one frame a state the scatter is 0, so a little of the overall variance is always there.
     pooled = scatter / max(sum(map(len, groups[1:])), 1) + 0.01 * overall_variance + 1e-6
