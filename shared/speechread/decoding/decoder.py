@@ -21,6 +21,8 @@ MARGIN_FRAMES = 40
 # Lips get ready and then wait, which can look like a short phrase and a pause. With no sound, pauses must be longer.
 LIPS_PATIENCE = 2.0
 LARGEST_STEP_FRAMES = 400
+# A stream gets partials at least this often, however large its pieces are.
+LARGEST_LIVE_STEP_FRAMES = 35
 
 
 class Decoder:
@@ -54,15 +56,18 @@ class Decoder:
             yield from self._apply(self._marks.pop(0))
 
     def feed(self, frames: Frames) -> Iterator[Evidence | Guess]:
+        largest = LARGEST_LIVE_STEP_FRAMES if self._partials else LARGEST_STEP_FRAMES
         while left := len(next(iter(frames.values()))):
             while self._marks and self._frames_until(self._marks[0]) <= 0:
                 yield from self._apply(self._marks.pop(0))
-            step = min(left, LARGEST_STEP_FRAMES, *map(self._frames_until, self._marks[:1]))
+            step = min(left, largest, *map(self._frames_until, self._marks[:1]))
             self._received += step
             for scored in self._first_pass.feed({name: track[:step] for name, track in frames.items()}):
                 yield from self._advance(*scored)
             frames = {name: track[step:] for name, track in frames.items()}
-        yield from self._partial()
+            # Hearing unfinished speech again is dear, so a decoder that is behind does it once an utterance.
+            if step == left or not (self._partial_text and self._first_pass.holds_speech):
+                yield from self._partial()
 
     def finish(self) -> Iterator[Evidence | Guess]:
         yield from self.mark(Mark("flush", math.inf))

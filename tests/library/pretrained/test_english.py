@@ -13,7 +13,7 @@ from speechread.pretrained import network
 from speechread.pretrained.spelling import spellings
 from tests.conftest import ROOT
 from tests.support.media import cut, ffmpeg, remuxed, wav
-from tests.support.servers import SPEECHREAD, server_in_threads
+from tests.support.servers import SPEECHREAD, eventually, server_in_threads
 
 GRID = ROOT / "docs" / "grid.jsgf"
 
@@ -143,6 +143,20 @@ def test_a_stream_gives_partials_and_the_upload_s_finals(tmp_path, english, lomb
     assert finals == english.transcribe(content, grammar=GRID).utterances
     assert [final.text.split()[:2] for final in finals] == [list(clip.words[:2]) for clip in lombard[:3]]
     assert any(event.text.startswith(" ".join(lombard[0].words[:2])) for event in events[: events.index(finals[0])])
+
+
+def test_free_talk_teaches_a_lesson(tmp_path, english, data):
+    clips = read_manifest(data / "grid-s1" / "train.csv")[:2]
+    (tmp_path / "list").write_text("".join(f"file '{clip.path}'\n" for clip in clips * 2))
+    talk = ffmpeg("-f", "concat", "-safe", 0, "-i", tmp_path / "list", "-c", "copy", tmp_path / "talk.mkv")
+    phrases = [" ".join(clip.words) for clip in clips]
+    with server_in_threads(models=tmp_path / "models") as server:
+        server.put("/v1/lessons/Sam", json={"voice": True, "phrases": phrases}).raise_for_status()
+        assert server.post("/v1/lessons/Sam/takes", files={"file": talk.read_bytes()}).json()["problems"] == []
+        location = server.post("/v1/lessons/Sam/trainings").headers["Location"]
+        eventually(lambda: server.get(location).json()["state"] in ("done", "failed"), 120)
+        heard = server.post("/v1/transcriptions", data={"modality": "visual"}, files={"file": talk.read_bytes()}).json()
+    assert (heard["model"], [each["text"] for each in heard["utterances"]]) == ("Sam", phrases * 2)
 
 
 def test_untranscribed_talk_teaches_lips_that_pair_with_english(tmp_path, english, data):

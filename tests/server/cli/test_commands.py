@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import subprocess
+from pathlib import Path
 
 import httpx
 import msgspec
@@ -88,6 +89,11 @@ def test_serve_and_transcribe_through_it(tmp_path, model_path, clip):
         assert "Traceback" not in processes.log.read_text()
     assert "No speechread server answers" in run("transcribe", clip.path, "--server", url)[2]
     assert run("transcribe", "-", "--model", "talker", "--format", "srt", stdin=stream)[1].count(clip.text) == 2
+
+
+def test_pull_says_where_the_model_is(english):
+    status, out, _ = run("pull")
+    assert status == 0 and Path(out.strip().partition(", in ")[2].removesuffix(".")).exists()
 
 
 def test_the_demo_shows_the_lips_helping():

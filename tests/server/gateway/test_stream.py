@@ -11,6 +11,7 @@ from websockets.exceptions import ConnectionClosedOK
 from websockets.sync.client import connect
 
 from speechread import Client, Partial, SpeechreadError, Utterance
+from speechread_server.gateway.routes import stream as stream_route
 from tests.support.media import STREAM_FORMATS, cut, remuxed
 from tests.support.servers import eventually
 
@@ -25,6 +26,10 @@ def next_of(socket, *types):
     while (message := json.loads(socket.recv(60)))["type"] not in (*types, "error"):
         pass
     return message
+
+
+def is_partial(event):
+    return isinstance(event, Partial)
 
 
 def is_idle(server):
@@ -42,8 +47,21 @@ def test_many_sessions_at_once_each_equal_their_upload(server, clip):
     with Client(server.url) as client, ThreadPoolExecutor(len(contents)) as pool:
         for content, events in zip(contents, pool.map(stream, range(len(contents))), strict=True):
             assert [event for event in events if isinstance(event, Utterance)] == client.transcribe(content).utterances
-            assert Partial("lift blue") in events and events[-1].text == clip.text
+            assert {Partial("lift"), Partial("lift blue")} & {*filter(is_partial, events)}
+            assert events[-1].text == clip.text
     eventually(lambda: is_idle(server))
+
+
+def test_a_busy_gateway_gathers_pieces_without_changing_any_final(start, clip, monkeypatch):
+    monkeypatch.setattr(stream_route, "PROMPT_SESSIONS", -100)
+    server, content = start(), remuxed(clip.path, "matroska", repeats=3)
+    logs, append = [], server.transport.append
+    monkeypatch.setattr(server.transport, "append", lambda *block: (logs.append(block[1]), append(*block)))
+    pieces = cut(content, range(0, len(content), 100))
+    with Client(server.url) as client:
+        finals = [event for event in client.stream(pieces) if not is_partial(event)]
+        assert logs.count("tracker-input") < len(pieces) / 2
+        assert finals == client.transcribe(content).utterances and len(finals) == 3
 
 
 def test_finals_come_before_the_end_and_the_grammar_can_change(server, clip):

@@ -6,12 +6,13 @@ import ssl
 import subprocess
 
 import httpx
+import psutil
 import pytest
 from websockets.sync.client import connect
 
 from speechread.synthetic.corpus import write_clip
 from tests.support.media import remuxed
-from tests.support.servers import SPEECHREAD, Processes, eventually, free_port, server_in_threads
+from tests.support.servers import SPEECHREAD, Processes, eventually, free_port, frozen, server_in_threads
 
 PHRASES = ["Lift blue two", "Go red one", "Stop green four"]
 
@@ -60,6 +61,26 @@ def test_teaching_from_the_first_take_to_deleting_everything(request, tmp_path, 
             assert server.delete(f"/v1/{path}").status_code == 204
         assert [path.name for path in (tmp_path / "models").rglob("*") if path.is_file()] == [".default"]
         assert [each["id"] for each in server.get("/v1/models").json()["data"] if each["default"]] == ["english"]
+
+
+def test_recognition_goes_on_during_a_training_and_cancelling_leaves_no_model(tmp_path, takes, model_path, clip):
+    def trainings():
+        return [each for each in psutil.Process().children() if "speechread_server.trainer.process" in each.cmdline()]
+
+    with server_in_threads(models=tmp_path) as server:
+        server.put("/v1/models/talker", files={"file": model_path.read_bytes()}).raise_for_status()
+        server.put("/v1/lessons/Sam", json={"voice": False, "phrases": PHRASES}).raise_for_status()
+        for take in takes[:3]:
+            add(server, *take).raise_for_status()
+        location = server.post("/v1/lessons/Sam/trainings").headers["Location"]
+        (training,) = eventually(trainings)
+        with frozen(training):
+            heard = server.post("/v1/transcriptions", data={"model": "talker"}, files={"file": clip.content})
+            assert heard.json()["text"] == clip.text and server.get(location).json()["state"] == "running"
+            assert server.delete(location).json()["state"] == "cancelled"
+        eventually(lambda: not training.is_running())
+        assert server.get("/v1/models/Sam").status_code == 404
+        assert len(server.get("/v1/lessons/Sam").json()["takes"]) == 3
 
 
 def test_a_session_finishes_on_its_version_and_one_call_rolls_back(tmp_path, model_path, clip):
@@ -116,3 +137,6 @@ def test_lan_serves_https_and_a_pairing_lasts_across_restarts(tmp_path):
             assert "█" in "".join(lines)
             links.append(lines[-1])
     assert links[0] == links[1]
+    (certificate,) = (tmp_path / "speechread").glob("*.pem")
+    with server_in_threads(certificate=certificate) as server:
+        assert httpx.get(f"https{server.url[4:]}/healthz", verify=trust).is_success

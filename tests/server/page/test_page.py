@@ -20,6 +20,7 @@ WATCHER = """
 window.asked = []; window.spoken = [];
 const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
 navigator.mediaDevices.getUserMedia = async (wanted) => (asked.push(wanted), (window.stream = await open(wanted)));
+navigator.wakeLock.request = async (kind) => ((window.awake = kind), {release: () => (window.awake = null)});
 speechSynthesis.speak = (speech) => spoken.push([speech.text, stream.getAudioTracks().map((track) => track.enabled)]);
 """
 LEAD_SECONDS = 1.3
@@ -102,6 +103,8 @@ def test_someone_with_no_voice_teaches_trains_and_talks(tmp_path, visitor):
         page.get_by_label("With no voice").check()
         page.get_by_label("Your phrases, one on each line").fill("\n".join(phrases))
         visitor.look("plan")
+        # The first take meets a server that is out of reach, and must not be lost.
+        page.route("**/takes", lambda route: route.abort(), times=1)
         for number, (shown, mouthed) in enumerate([*phrases.items()] * 2):
             if number:
                 expect(page.locator("#record-prompt")).to_have_text(shown)
@@ -155,6 +158,23 @@ def test_trying_a_clip_in_noise_and_going_live(visitor, model_path, clip):
         )
         assert page.locator("#try-canvas").evaluate(is_drawn)
         visitor.look("try-live")
+
+
+def test_a_doubtful_phrase_offers_three_choices_and_the_screen_stays_awake(visitor, model_path):
+    page = visitor.page
+    visitor.will_say("go one red")
+    with server_in_threads(default_model="talker") as server:
+        page.goto(f"{server.url}/#use")
+        expect(page.locator("#talk")).to_be_focused()
+        page.keyboard.press("Space")
+        choices = page.locator("#use-choices button")
+        expect(choices).to_have_count(3)
+        meant = choices.last.inner_text()
+        choices.last.press("Enter")
+        expect(page.locator("#use-text")).to_have_text(meant)
+        assert page.evaluate("awake") == "screen"
+        visitor.press("Try", "link")
+        eventually(lambda: page.evaluate("awake") is None)
 
 
 def test_listening_outlasts_a_restart_and_is_deaf_to_its_own_voice(visitor, model_path):
