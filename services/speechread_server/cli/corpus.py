@@ -26,5 +26,5 @@ def grid(
         for speaker in download or ():
             download_speaker(speaker, folder, source or ZENODO, progress)
     for path, clips in write_manifests(folder, out or folder).items():
-        print(f"Wrote {path}: {clips} clips.")
+        print(f"Wrote {path}: {clips} clip{'s' * (clips != 1)}.")
     remark(CREDIT)

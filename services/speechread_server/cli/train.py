@@ -61,7 +61,7 @@ def train(
         shares = ", ".join(f"{CHOICE_NOUNS[name]} {share:.0f}%" for name, share in checked.accuracy.items())
         print(f"Wholly right, of {checked.clips} clips that drafts of the model had not seen: {shares}.")
     for name, rate in model.provenance.word_error_rates.items():
-        print(f"Word error rate on {model.provenance.measured_on}, {name}: {rate:.1f}%")
+        print(f"Word error rate on {model.provenance.measured_on}, {CHOICE_NOUNS[name]}: {rate:.1f}%")
     for warning in trained.warnings:
         remark(warning)
     for problem in trained.skipped:

@@ -6,6 +6,7 @@ which costs more than the work itself.
 
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,9 +15,12 @@ TURN_SECONDS = 0.04
 
 
 class Turns:
+    """First come, first served."""
+
     def __init__(self, seconds: float = TURN_SECONDS) -> None:
         self._seconds = seconds
-        self._freed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._queue: deque[threading.Condition] = deque()
         self._holder: int | None = None
         self._expires = 0.0
         self._own = threading.local()
@@ -42,16 +46,19 @@ class Turns:
                 self._take()
 
     def _take(self) -> None:
-        with self._freed:
-            while (left := self._expires - time.monotonic()) > 0:
-                self._freed.wait(left)
+        with self._lock:
+            self._queue.append(called := threading.Condition(self._lock))
+            while (left := self._expires - time.monotonic() if self._queue[0] is called else self._seconds) > 0:
+                called.wait(left)
+            self._queue.popleft()
             self._holder, self._expires = threading.get_ident(), time.monotonic() + self._seconds
 
     def _give_up(self) -> None:
-        with self._freed:
+        with self._lock:
             if self._holder == threading.get_ident():
                 self._holder, self._expires = None, 0.0
-                self._freed.notify()
+                if self._queue:
+                    self._queue[0].notify()
 
 
 TURNS = Turns()

@@ -109,9 +109,8 @@ def result_of(outcomes: Sequence[Outcome], rival: tuple[str, Sequence[Outcome]] 
 def compare(ours: Sequence[Outcome], name: str, theirs: Sequence[Outcome]) -> Comparison:
     more = [one.errors - other.errors for one, other in zip(ours, theirs, strict=True)]
     differences = scoring.resampled_rates(more, [len(each.said) for each in ours])
-    return Comparison(
-        name, _rate(theirs), _rate(ours) - _rate(theirs), scoring.interval(differences), scoring.p_value(differences)
-    )
+    chance = scoring.p_value(differences, sum(map(bool, more)))
+    return Comparison(name, _rate(theirs), _rate(ours) - _rate(theirs), scoring.interval(differences), chance)
 
 
 def judged_words(outcomes: Sequence[Outcome]) -> tuple[list[float], list[bool]]:

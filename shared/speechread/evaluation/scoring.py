@@ -37,9 +37,11 @@ def interval(rates: Floats) -> tuple[float, float]:
     return low, high
 
 
-def p_value(differences: Floats) -> float:
+def p_value(differences: Floats, differing_clips: int) -> float:
     """Two-sided, for resampled differences against none."""
-    return float(min(1, 2 * (1 + min((differences <= 0).sum(), (differences >= 0).sum())) / (1 + len(differences))))
+    resampled = 2 * (1 + min((differences <= 0).sum(), (differences >= 0).sum())) / (1 + len(differences))
+    # Resampling a few clips overstates the evidence: chance alone would put them all on one side this often.
+    return float(min(1, max(resampled, 2.0 ** (1 - differing_clips))))
 
 
 def calibration_bins(confidences: Sequence[float], right: Sequence[bool]) -> list[tuple[float, float, int]]:

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Any, Literal, Self
@@ -13,6 +12,7 @@ from av.stream import Disposition, Stream
 
 from speechread.errors import ErrorCode, SpeechreadError
 from speechread.limits import MAX_CLIP_SECONDS, MAX_PICTURE_PIXELS
+from speechread.media.clock import Clock
 
 # Self-contained formats only, and no protocols: a playlist or concat list would make FFmpeg open other files.
 CONTAINER_OPTIONS = {
@@ -30,7 +30,8 @@ MP4_OPTIONS = {"codec_whitelist": "none"}
 LIVE_OPTIONS = {"formatprobesize": "16384"}
 # A live track that lags the other by this much has stalled. MP4 lays each fragment's tracks one after the other.
 STALLED_TRACK_SECONDS, STALLED_MP4_TRACK_SECONDS = 2.0, 30.0
-RESTART_SECONDS = 0.7
+# Enough to hold the header of a fragmented MP4, which has no index.
+HEAD_BYTES = 8192
 CUT_OFF_SECONDS = 0.5
 # Decoding starts this long before an excerpt, so that the sound decoder has settled.
 SETTLING_SECONDS = 1.0
@@ -75,21 +76,18 @@ class Clip:
     ) -> None:
         """`before_packet` is told each packet's position in bytes, before it counts towards `seconds_read`."""
         self.name = name
-        self.seconds_read = 0.0 - excerpt.start
         self._before_packet = before_packet
         self.live = not file.seekable()
         self.warnings: list[str] = []
         self._excerpt = excerpt
         self._damaged = False
-        self._shifts = [0.0]
-        self._parts: dict[int, tuple[int, float]] = {}
-        self._is_indexed = False
+        head = b""
         if not self.live:
             file.seek(0)
-            if not (head := file.read(8)):
+            if not (head := file.read(HEAD_BYTES)):
                 raise self._error("is empty")
-            self._is_indexed = head[4:] == b"ftyp"
             file.seek(0)
+        self._is_indexed, self._is_fragmented = head[4:8] == b"ftyp", b"mvex" in head
         try:
             options = CONTAINER_OPTIONS | (LIVE_OPTIONS if self.live else MP4_OPTIONS if self._is_indexed else {})
             self._container = av.open(
@@ -100,7 +98,6 @@ class Clip:
                 "is not a video or sound file, or lacks its header: it may be cut off, a later piece of a recording, "
                 "or raw samples with no container"
             ) from None
-        self._origin = (self._container.start_time or 0) / av.time_base + excerpt.start
         self._stated_seconds = (self._container.duration or 0) / av.time_base
         streams = [stream for stream in self._container.streams if stream.codec_context is not None]
         streams.sort(key=lambda stream: Disposition.default not in stream.disposition)
@@ -109,9 +106,8 @@ class Clip:
             for stream in reversed(streams)
             if stream.type in ("audio", "video") and Disposition.attached_pic not in stream.disposition
         }
-        # PyAV makes a new Fraction each time that it is asked.
-        bases = {stream.index: stream.time_base or Fraction(1) for stream in self._tracks.values()}
-        self._time_bases = {index: (base.numerator, base.denominator) for index, base in bases.items()}
+        start = (self._container.start_time or 0) / av.time_base
+        self._clock = Clock(self._tracks.values(), start, excerpt.start)
         try:
             self._check_header()
         except SpeechreadError:
@@ -123,6 +119,10 @@ class Clip:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._container.close()
+
+    @property
+    def seconds_read(self) -> float:
+        return self._clock.seconds_read
 
     @property
     def stated_seconds(self) -> float:
@@ -156,11 +156,8 @@ class Clip:
             if self._before_packet and packet.pos is not None:
                 self._before_packet(packet.pos)
             if packet.pts is not None:
-                self._keep_clock_running(packet)
-                packet_end = self._seconds(packet.pts + (packet.duration or 0), packet.stream_index)
-                if packet_end > self.seconds_read:
-                    self.seconds_read = packet_end
-                    self._check_length(packet_end - (reached if self.live else 0))
+                packet = self._clock.placed(packet)
+                self._check_length(self.seconds_read - (reached if self.live else 0))
             if packet.stream is not track:
                 if self.live and self.seconds_read - reached > stalled:
                     reached = self.seconds_read - stalled
@@ -174,7 +171,7 @@ class Clip:
                 continue
             for frame in self._decoded(undecoded):
                 stamp = frame.pts if frame.pts is not None else frame.dts
-                seconds = None if stamp is None else self._seconds(stamp, track.index)
+                seconds = None if stamp is None else self._clock.seconds(stamp, track.index)
                 if seconds is not None:
                     if seconds >= self.seconds_wanted:
                         return
@@ -198,13 +195,13 @@ class Clip:
 
     def _header_end(self) -> float:
         # Matroska counts its duration from time 0 and the others from their first packet; the smaller is safe.
-        return self._stated_seconds - max(self._origin - self._excerpt.start, 0)
+        return self._stated_seconds - max(self._clock.origin - self._excerpt.start, 0)
 
     def _packets(self, track: Stream) -> Iterator[Any]:
         try:
-            # MPEG streams are often joined end to end, and a time then stands for several places.
-            if self._excerpt.start > SETTLING_SECONDS and not self._is_mpeg_stream:
-                self._container.seek(int((self._origin - SETTLING_SECONDS) * av.time_base))
+            # Streams are often joined end to end, and a time then stands for several places.
+            if self._excerpt.start > SETTLING_SECONDS and not (self._is_mpeg_stream or self._is_fragmented):
+                self._container.seek(int((self._clock.origin - SETTLING_SECONDS) * av.time_base))
             yield from self._container.demux(list(self._tracks.values()))
         # PyAV raises IndexError when a damaged container announces a new stream midway.
         except (av.FFmpegError, OSError, IndexError):
@@ -222,25 +219,6 @@ class Clip:
                 self._damaged = True
             else:
                 yield from frames
-
-    def _keep_clock_running(self, packet: Any) -> None:
-        """Recordings that were joined end to end each start their own clock. This moves each to follow the last."""
-        index = packet.stream_index
-        seconds = self._seconds(packet.pts if packet.dts is None else packet.dts, index)
-        part, latest = self._parts.get(index, (0, seconds))
-        if seconds < latest - RESTART_SECONDS:
-            part += 1
-            # Whichever track gets there first sets the shift for both, which keeps them in step.
-            if part == len(self._shifts):
-                self._shifts.append(self.seconds_read - seconds)
-        self._parts[index] = part, seconds
-        if part:
-            shift = round(self._shifts[part] / packet.stream.time_base)
-            packet.pts, packet.dts = packet.pts + shift, None if packet.dts is None else packet.dts + shift
-
-    def _seconds(self, stamp: int, stream_index: int) -> float:
-        numerator, denominator = self._time_bases[stream_index]
-        return stamp * numerator / denominator - self._origin
 
     def _check_header(self) -> None:
         if not self._tracks:

@@ -24,6 +24,7 @@ def read_sound(clip: Clip, piece_seconds: float = 1.0) -> Iterator[Floats]:
     wanted = clip.seconds_wanted * SAMPLE_RATE_HZ
     written = 0
     for position, samples in _placed_pieces(clip, piece_seconds):
+        position = round(min(position, wanted))
         while written < position:
             gap = min(position - written, SAMPLE_RATE_HZ)
             written += gap
@@ -92,7 +93,8 @@ class _Run:
         try:
             pieces = self._resampler.resample(frame)
         except (av.FFmpegError, ValueError):
-            raise SpeechreadError("invalid_media", f'"{self._name}" has sound in a broken format.', "file") from None
+            message = f'"{self._name}" has sound that cannot be mixed to one channel: {self._format[2]}.'
+            raise SpeechreadError("invalid_media", f"{message} Save it as mono or stereo.", "file") from None
         for piece in filter(None, pieces):
             yield self._position, np.frombuffer(piece.planes[0], np.float32, piece.samples)  # type: ignore[call-overload]
             self._position += piece.samples

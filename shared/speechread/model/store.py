@@ -67,6 +67,8 @@ class ModelStore:
                 yield self._stored(path)
 
     def path(self, name: str) -> Path:
+        if name == english.NAME:
+            raise SpeechreadError("not_found", f'"{name}" is pretrained, and has no file of ours.', "model")
         paths = self.paths()
         path = paths.get(name) or next((path for path in paths.values() if path.name == name), None)
         if path is None:
@@ -110,9 +112,10 @@ class ModelStore:
 
     def roll_back(self, name: str) -> None:
         """Doing it again returns to the newer version."""
-        if (previous := self.stored(name).previous) is None:
+        model, _, _, previous = self.stored(name)
+        if previous is None:
             raise SpeechreadError("not_found", f'The model "{name}" has no earlier version.', "name")
-        self.install(name, previous.read_bytes())
+        self.install(model.name, previous.read_bytes())
 
     def delete(self, name: str) -> None:
         if self.is_ours(name):

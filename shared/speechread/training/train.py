@@ -116,6 +116,7 @@ def train(
         seconds = sum(map(aligner.frame_count, examples)) / FRAME_RATE_HZ
         provenance = Provenance(data, len(clips), seconds, len({clip.speaker for clip in clips}), seed)
         grammar_text, choice = fitting_grammar(clips) if grammar_text is None else (grammar_text, "as given")
+        choice = f'that of "{base.name}"' if base and grammar is None else choice
         if base:
             model = replace(adapted(base, aligner, examples, noises), grammar=grammar_text, provenance=provenance)
         else:

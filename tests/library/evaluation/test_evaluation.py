@@ -34,8 +34,9 @@ def test_the_bootstrap_gives_the_binomial_interval_and_tells_a_real_difference()
         (20.8, 29.2), abs=0.5
     )
     p_values = [
-        scoring.p_value(scoring.resampled_rates(np.resize(more, 60), [6] * 60)) for more in ([1, 1, -1, 1], [1, -1])
+        scoring.p_value(scoring.resampled_rates(np.resize(more, 60), [6] * 60), 60) for more in ([1, 1, -1, 1], [1, -1])
     ]
+    assert scoring.p_value(scoring.resampled_rates([1] * 5, [6] * 5), 5) == 1 / 16
     assert p_values[0] < 0.01 and p_values[1] > 0.5
 
 

@@ -55,9 +55,11 @@ def test_an_excerpt_starts_at_zero(tmp_path):
     samples = np.random.default_rng(0).uniform(-0.5, 0.5, 80_000)
     (tmp_path / "a.wav").write_bytes(wav(samples))
     np.testing.assert_allclose(load_sound(tmp_path / "a.wav", Excerpt(2.5, 3.25)), samples[40_000:52_000], atol=1e-4)
+    (tmp_path / "a.wav").write_bytes(wav(samples, 22_050))
+    assert len(load_sound(tmp_path / "a.wav", Excerpt(1.5, 2.25))) == 12_000
 
 
-@pytest.mark.parametrize("format", ["mpegts", "matroska"])
+@pytest.mark.parametrize("format", ["mpegts", "matroska", "mp4"])
 @pytest.mark.parametrize("start", [1.5, 4.0, 6.5])
 def test_an_excerpt_of_recordings_joined_end_to_end_is_that_part_of_the_whole(tmp_path, clip, format, start):
     (path := tmp_path / "joined").write_bytes(remuxed(clip.path, format) * 4)
@@ -66,7 +68,10 @@ def test_an_excerpt_of_recordings_joined_end_to_end_is_that_part_of_the_whole(tm
         with path.open("rb") as file, Clip(file, "joined", excerpt) as media:
             return {round(excerpt.start + at, 3): picture.luma.sum() for at, picture in read_pictures(media)}
 
+    with clip.path.open("rb") as file, Clip(file, "one") as media:
+        pictures_of_one = list(read_pictures(media))
     whole, first = pictures(Excerpt()), round(16000 * start)
+    assert len(whole) == 4 * len(pictures_of_one)
     assert pictures(Excerpt(start, start + 1)) == {at: light for at, light in whole.items() if start <= at < start + 1}
     part = load_sound(path, Excerpt(start, start + 1))
     assert np.std(part) == pytest.approx(np.std(load_sound(path)[first : first + 16000]), rel=0.1)

@@ -101,7 +101,8 @@ def test_a_session_finishes_on_its_version_and_one_call_rolls_back(tmp_path, mod
             socket.send(message)
         assert [each["utterance"]["text"] for each in map(json.loads, socket) if each["type"] == "final"] == [clip.text]
         assert server.post("/v1/models/mine/rollback").json()["version"] == first["version"] and heard() == clip.text
-        assert server.post("/v1/models/mine/rollback").json()["version"] == second["version"]
+        assert server.post("/v1/models/mine.speechread/rollback").json()["version"] == second["version"]
+        assert [path.name for path in tmp_path.glob("*.speechread")] == ["mine.speechread"]
 
 
 def test_recordings_and_model_files_need_the_admin_key(tmp_path):

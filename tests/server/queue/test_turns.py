@@ -2,6 +2,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from speechread_server.queue.turns import Turns
+from tests.support.servers import eventually
 
 
 def test_one_job_computes_at_a_time_and_waiting_ones_make_way():
@@ -31,3 +32,18 @@ def test_a_job_that_stays_busy_holds_nobody_up():
 
     with ThreadPoolExecutor(3) as pool:
         assert sorted(pool.map(job, range(3))) == [0, 1, 2]
+
+
+def test_a_job_that_never_really_waits_still_makes_way():
+    turns, served = Turns(seconds=60), threading.Event()
+
+    def latecomer():
+        with turns.taking_part():
+            served.set()
+
+    with turns.taking_part():
+        threading.Thread(target=latecomer, daemon=True).start()
+        eventually(lambda: turns._queue)
+        with turns.waiting():
+            pass
+        assert served.is_set()
