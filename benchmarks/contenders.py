@@ -78,7 +78,7 @@ def measured(make, clean, noisy, said):
     milliseconds = 1000 * (time.process_time() - started) / len(clean)
 
     def rate(texts):
-        return 100 * sum(map(Levenshtein.distance, said, map(str.split, texts))) / sum(map(len, said[: len(texts)]))
+        return 100 * sum(map(Levenshtein.distance, said, map(str.split, texts))) / sum(map(len, said))
 
     return (
         rate(heard),

@@ -16,9 +16,6 @@ from speechread.media.noise import excerpt_of, mix
 from speechread.media.sound import load_sound
 from tests.support.media import ffmpeg, wav
 
-# Whisper takes seconds a clip, and so do wide beams in noise.
-FEW_CLIPS = 10
-
 
 def peers(grid):
     """Word error rate clean and in babble at 0 dB, CPU and memory. Only grid-demo has heard this speaker."""
@@ -40,42 +37,23 @@ def peers(grid):
         "faster-whisper small": partial(whisper, converted),
         "decoding both tracks": floor,
     }
-    clips, babble, random = (
-        dev_clips(grid),
-        load_sound(grid.parent / "noise" / "eval" / "babble.flac"),
-        np.random.default_rng(0),
-    )
+    clips = dev_clips(grid)
     with scratch_folder() as folder:
-        noisy, first = [], None
-        for clip in clips:
-            mixed = mix(speech := load_sound(clip.path), excerpt_of(babble, len(speech), random), 0)
-            (folder / "mixed.wav").write_bytes(wav(mixed / max(1, np.abs(mixed).max())))
-            noisy.append(
-                ffmpeg(
-                    "-i",
-                    clip.path,
-                    "-i",
-                    folder / "mixed.wav",
-                    "-map",
-                    "0:v",
-                    "-map",
-                    "1:a",
-                    "-c",
-                    "copy",
-                    folder / f"{clip.path.stem}.mov",
-                )
-            )
+        noisy = _in_babble(clips, load_sound(grid.parent / "noise" / "eval" / "babble.flac"), folder)
+        arguments, first = ([clip.path for clip in clips], noisy, [clip.words for clip in clips]), None
+        print(f"{'':28}{'clean':>7}{'babble':>7}{'CPU, ms':>9}{'ratio':>7}{'MB':>6}")
         for name, make in systems.items():
-            count = FEW_CLIPS if "whisper" in name else len(clips)
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                arguments = (
-                    [clip.path for clip in clips[:count]],
-                    noisy[: FEW_CLIPS if "wide" in name else count],
-                    [clip.words for clip in clips[:count]],
-                )
                 clean, in_noise, milliseconds, megabytes = pool.submit(measured, make, *arguments).result()
-            first = first or milliseconds
-            print(
-                f"{name:28}{clean:6.1f}{in_noise:6.1f}{milliseconds:8.1f} ms ({milliseconds / first:.2f} times){megabytes:6.0f} MB, {count} clips",
-                flush=True,
-            )
+            first, rates = first or milliseconds, "" if make is floor else f"{clean:7.1f}{in_noise:7.1f}"
+            print(f"{name:28}{rates:14}{milliseconds:9.1f}{milliseconds / first:7.2f}{megabytes:6.0f}", flush=True)
+
+
+def _in_babble(clips, babble, folder):
+    random, sound, paths = np.random.default_rng(0), folder / "mixed.wav", []
+    for clip in clips:
+        mixed = mix(speech := load_sound(clip.path), excerpt_of(babble, len(speech), random), 0)
+        sound.write_bytes(wav(mixed / max(1, np.abs(mixed).max())))
+        tracks = "-map", "0:v", "-map", "1:a", "-c", "copy"
+        paths.append(ffmpeg("-i", clip.path, "-i", sound, *tracks, folder / f"{clip.path.stem}.mov"))
+    return paths
