@@ -11,7 +11,7 @@ from speechread.decoding.events import Candidate, Evidence, Measures, Reading
 from speechread.decoding.readings import Reader
 from speechread.decoding.reliability import quality
 from speechread.features.dynamics import without_mean
-from speechread.hmm.alignment import best_path
+from speechread.hmm.alignment import align, best_path
 from speechread.hmm.nbest import Hypothesis, n_best
 from speechread.hmm.topology import PAUSE
 from speechread.model.language import Language
@@ -20,7 +20,7 @@ from speechread.pretrained import dictation
 from speechread.transcript import Modality
 
 # Two separate lists often miss the sentence that fusion would pick, so mixed scores are searched too.
-CANDIDATES_BY_AUDIO_WEIGHT = {0.0: 1, 0.3: 5, 0.7: 5, 1.0: 1}
+CANDIDATES_BY_AUDIO_WEIGHT = {0.3: 5, 0.7: 5, 1.0: 1}
 CANDIDATES_FROM_ONE_TRACK = 8
 # A track that is present for less of the speech than this is dead.
 LEAST_PRESENCE = 0.3
@@ -94,7 +94,10 @@ def _speaking_face(language: Language, faces: Sequence[Floats], sound: Floats | 
     """The one whose lips, with the sound if there is any, make a sentence most likely beside a pause."""
 
     def gain(lips: Floats) -> float:
-        together = lips if sound is None else _in_step(language, lips, sound) + _columns(language, lips)
+        together = lips
+        if sound is not None:
+            seen = n_best(language.graph, language.topology.chains, lips, 1)
+            together = _in_step(language, lips, sound, seen) + _columns(language, lips)
         best = best_path(language.graph, language.topology.chains, together)
         return best.log_score - _pause_log_score(language, together) if best else -np.inf
 
@@ -106,10 +109,10 @@ def _columns(language: Language, log_scores: Floats) -> Floats:
     return log_scores[:, : language.topology.state_count]
 
 
-def _in_step(language: Language, lips: Floats, sound: Floats) -> Floats:
+def _in_step(language: Language, lips: Floats, sound: Floats, reading: Sequence[Hypothesis]) -> Floats:
     """The sound's scores, moved in time to where they best fit the lips' own reading."""
     frames = (np.arange(len(sound)) + LAGS[:, np.newaxis]).clip(0, len(sound) - 1)
-    seen = best_path(language.graph, language.topology.chains, lips)
+    seen = align(language.topology.chains, reading[0].words, lips) if reading else None
     fits = (sound[frames, seen.states] - sound[frames, PAUSE]).sum(axis=1) if seen else [0]
     moved: Floats = _columns(language, sound)[frames[np.argmax(fits)]]
     return moved
@@ -119,20 +122,23 @@ def _hypotheses(
     language: Language, scores: Mapping[Modality, Floats]
 ) -> dict[tuple[str, ...], dict[Modality, Hypothesis]]:
     """Each sentence, as it was found for the tracks in whose units it was searched."""
-    searches: list[tuple[list[Modality], Floats, int]]
+
+    def search(name: Modality, matrix: Floats, count: int) -> list[Hypothesis]:
+        return n_best(language.of(name).graph, language.of(name).topology.chains, matrix, count)
+
+    lists: list[tuple[list[Modality], list[Hypothesis]]]
     if len(scores) == 1 or language.for_sound:
-        searches = [([name], matrix, CANDIDATES_FROM_ONE_TRACK) for name, matrix in scores.items()]
+        lists = [([name], search(name, matrix, CANDIDATES_FROM_ONE_TRACK)) for name, matrix in scores.items()]
     else:
-        lips = _columns(language, scores["visual"])
-        difference = _in_step(language, lips, scores["audio"]) - lips
-        searches = [
-            (list(scores), lips + weight * difference, count) for weight, count in CANDIDATES_BY_AUDIO_WEIGHT.items()
-        ]
+        lips = np.ascontiguousarray(_columns(language, scores["visual"]))
+        seen = search("visual", lips, 1)
+        difference = _in_step(language, lips, scores["audio"], seen) - lips
+        mixed = (search("visual", lips + weight * difference, n) for weight, n in CANDIDATES_BY_AUDIO_WEIGHT.items())
+        lists = [(list(scores), hypotheses) for hypotheses in (seen, *mixed)]
     found: dict[tuple[str, ...], dict[Modality, Hypothesis]] = {}
-    for names, matrix, count in searches:
-        _, graph, topology, _ = language.of(names[0])
-        for hypothesis in n_best(graph, topology.chains, matrix, count):
-            found.setdefault(tuple(topology.words[entry] for entry in hypothesis.words), {}).update(
-                dict.fromkeys(names, hypothesis)
-            )
+    for names, hypotheses in lists:
+        words = language.of(names[0]).topology.words
+        for hypothesis in hypotheses:
+            sentence = tuple(words[entry] for entry in hypothesis.words)
+            found.setdefault(sentence, {}).update(dict.fromkeys(names, hypothesis))
     return found

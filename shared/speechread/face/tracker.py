@@ -5,11 +5,14 @@ import math
 from speechread.face import detector
 from speechread.face.following import Follower, settle
 from speechread.face.pose import Pose
+from speechread.face.surroundings import Surroundings
 from speechread.media.pictures import Picture
 
 SEARCH_EVERY_SECONDS, TILES_PER_SEARCH = 0.19, 4
 # While a face is in hand, looking for others is seldom worth its cost.
 SEARCH_FOR_MORE_EVERY_SECONDS, TILES_PER_SEARCH_FOR_MORE = 1.6, 2
+# Once it has been searched, a scene that stays the same is searched again only this often.
+SEARCH_UNCHANGED_EVERY_SECONDS = 6.0
 # In face units. Poses nearer than this are of one face.
 SAME_FACE = 0.8
 
@@ -21,7 +24,9 @@ class FaceTracker:
         self._most_faces = most_faces
         self._followers: dict[int, Follower] = {}
         self._searched_seconds = -math.inf
-        self._next_tile = 0
+        self._next_tile = self._tile_at_change = 0
+        self._surroundings = Surroundings()
+        self._changed_seconds = -math.inf
 
     def locate(self, seconds: float, picture: Picture) -> Pose | None:
         """The first face: the largest, when they were found."""
@@ -37,17 +42,22 @@ class FaceTracker:
         self._followers = {place: self._followers[place] for place in poses}
         period = SEARCH_FOR_MORE_EVERY_SECONDS if poses else SEARCH_EVERY_SECONDS
         if len(poses) < self._most_faces and (lost or seconds - self._searched_seconds >= period):
-            self._search(seconds, picture, poses)
+            self._search(seconds, picture, poses, lost)
         return poses
 
-    def _search(self, seconds: float, picture: Picture, poses: dict[int, Pose]) -> None:
+    def _search(self, seconds: float, picture: Picture, poses: dict[int, Pose], lost: bool) -> None:
         whole, *tiles = detector.tiles(picture)
         # The first search looks everywhere. Later ones take the tiles in turn, so that an empty room costs little.
         is_first = self._searched_seconds == -math.inf
+        self._searched_seconds = seconds
+        is_due = not poses or lost or seconds - self._changed_seconds >= SEARCH_UNCHANGED_EVERY_SECONDS
+        if self._surroundings.have_changed(picture, poses.values()) or is_due:
+            self._changed_seconds, self._tile_at_change = seconds, self._next_tile + is_first * len(tiles)
+        elif self._next_tile - self._tile_at_change >= len(tiles):
+            return
         count = len(tiles) if is_first else min(TILES_PER_SEARCH_FOR_MORE if poses else TILES_PER_SEARCH, len(tiles))
         chosen = [tiles[(self._next_tile + index) % len(tiles)] for index in range(count)]
         self._next_tile += count
-        self._searched_seconds = seconds
         for centre, side in (whole, *chosen):
             # The smallest tiles are many. Once there is a face, they are left to the later searches.
             if is_first and poses and side < whole[1] / 3:

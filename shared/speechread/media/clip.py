@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import IO, Any, Literal, Self
 
 import av
-from av.stream import Disposition, Stream
+from av.stream import Discard, Disposition, Stream
 
 from speechread.errors import ErrorCode, SpeechreadError
 from speechread.limits import MAX_CLIP_SECONDS, MAX_PICTURE_PIXELS
@@ -87,7 +87,8 @@ class Clip:
             if not (head := file.read(HEAD_BYTES)):
                 raise self._error("is empty")
             file.seek(0)
-        self._is_indexed, self._is_fragmented = head[4:8] == b"ftyp", b"mvex" in head
+        self._is_fragmented = b"mvex" in head
+        self._is_indexed = head[4:8] == b"ftyp" and not self._is_fragmented
         try:
             options = CONTAINER_OPTIONS | (LIVE_OPTIONS if self.live else MP4_OPTIONS if self._is_indexed else {})
             self._container = av.open(
@@ -182,7 +183,9 @@ class Clip:
         if self._damaged:
             share = "Part" if decoded else "All"
             self.warnings.append(f"{share} of the {'sound' if kind == 'audio' else 'picture'} is damaged.")
-        if not self.live and self.seconds_read + self._excerpt.start < self._header_end() - CUT_OFF_SECONDS:
+        # With an index, only this track has been read. Otherwise the other one keeps the clock going.
+        end = (track.duration or 0) * track.time_base if self._is_indexed else self._header_end()
+        if not self.live and self.seconds_read + self._excerpt.start < end - CUT_OFF_SECONDS:
             self.warnings.append("The file is cut off: it ends sooner than its header says.")
 
     @property
@@ -202,7 +205,10 @@ class Clip:
             # Streams are often joined end to end, and a time then stands for several places.
             if self._excerpt.start > SETTLING_SECONDS and not (self._is_mpeg_stream or self._is_fragmented):
                 self._container.seek(int((self._clock.origin - SETTLING_SECONDS) * av.time_base))
-            yield from self._container.demux(list(self._tracks.values()))
+            for stream in self._container.streams:
+                if self._is_indexed and stream is not track:
+                    stream.discard = Discard.all
+            yield from self._container.demux([track] if self._is_indexed else list(self._tracks.values()))
         # PyAV raises IndexError when a damaged container announces a new stream midway.
         except (av.FFmpegError, OSError, IndexError):
             self.warnings.append("The file is damaged, and was read only up to the damage.")

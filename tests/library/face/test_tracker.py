@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from speechread.blocks import Mouths
+from speechread.face import detector
 from speechread.face.mouths import MouthWatcher
 from speechread.face.tracker import FaceTracker
 from speechread.face.viewers import MouthSource
@@ -48,6 +49,15 @@ def test_a_still_face_gives_a_steady_pose():
 def test_a_small_face_is_found_in_a_large_picture():
     pose = FaceTracker().locate(0, scene(700 - 300j, size=(1920, 1080)))
     assert abs(pose.origin - FaceTracker().locate(0, scene()).origin - (700 - 300j)) < 3
+
+
+def test_a_still_scene_is_not_searched_again_until_someone_joins_it(monkeypatch):
+    searches, detect = [], detector.detect
+    monkeypatch.setattr(detector, "detect", lambda *square: searches.append(square) or detect(*square))
+    tracker, alone, other = FaceTracker(4), scene(-140, size=(560, 400)), scene(140, size=(560, 400))
+    pair = Picture(np.where(other.luma == 120, alone.luma, other.luma))
+    assert [len(tracker.locate_all(step / 5, alone)) for step in range(17)] == [1] * 17 and len(searches) == 1
+    assert [len(tracker.locate_all(step / 5, pair)) for step in range(17, 27)][-1] == 2
 
 
 def crops(timed_pictures, mouth_only=False):
