@@ -110,7 +110,7 @@ def milliseconds(action, clock=time.perf_counter):
 
 
 def percentiles(values):
-    return f"median {statistics.median(values):.0f}, 95th percentile {statistics.quantiles(values, n=20)[-1]:.0f}"
+    return f"median {statistics.median(values):.0f}, 95th percentile {statistics.quantiles(values, n=20, method='inclusive')[-1]:.0f}"
 
 
 def manifest_of(path, clips, with_text=True):

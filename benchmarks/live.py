@@ -122,7 +122,8 @@ def crowd(grid, sessions=30):
 
         for name, with_redis in (("no Redis", False), ("Redis", True)):
             with deployment(with_redis, models=folder / "models") as server, ThreadPoolExecutor(sessions) as pool:
-                alone, before = delays(server.url, 0), cpu_seconds(server)
+                alone = [delay for _ in range(3) for delay in delays(server.url, 0)]
+                before = cpu_seconds(server)
                 together = [delay for each in pool.map(partial(delays, server.url), range(sessions)) for delay in each]
                 cost = 1000 * (cpu_seconds(server) - before) / sessions / (3 * len(clips))
                 print(

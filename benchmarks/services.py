@@ -21,6 +21,7 @@ from benchmarks.common import (
     scratch_folder,
     upload,
 )
+from speechread_server.queue.messages import RECOGNITION_ROLES
 from tests.support.chaos import run_chaos, stage_metric
 from tests.support.servers import Processes, RedisServer
 
@@ -78,7 +79,7 @@ def sizing(grid):
         clips_a_second(server.url, clips, count)
         cpu_after, sent_after, traffic_after = readings()
         for name, process, before, after in zip(
-            [*sent, "gateway", "redis"], members(server), cpu, cpu_after, strict=True
+            [*RECOGNITION_ROLES, "gateway", "redis"], members(server), cpu, cpu_after, strict=True
         ):
             output = f", sends {(sent_after[name] - sent[name]) / count / 1000:.0f} kB" if name in sent else ""
             memory = process.memory_full_info().pss / 2**20
