@@ -19,7 +19,8 @@ class Clock:
         self.seconds_read = 0.0 - skipped_seconds
         """Where the furthest packet of any track ends."""
         # PyAV makes a new Fraction each time that it is asked.
-        self._bases = {track.index: (track.time_base or Fraction(1)).as_integer_ratio() for track in tracks}
+        bases = {track.index: track.time_base or Fraction(1) for track in tracks}
+        self._bases = {index: (base.numerator, base.denominator) for index, base in bases.items()}
         self._shifts = [0.0]
         self._parts: dict[int, tuple[int, float]] = {}
 
