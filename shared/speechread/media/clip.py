@@ -146,7 +146,7 @@ class Clip:
         track = self._tracks.get(kind)
         if track is None:
             return
-        # Smoothing the blocks of a picture that no other is built from changes nothing that a mouth crop shows.
+        # Smoothing the blocks of a picture that no other is built from hardly changes a mouth crop.
         track.codec_context.options = DECODER_OPTIONS | {"skip_loop_filter": "noref"}
         track.codec_context.thread_count = 1
         reached = 0.0
