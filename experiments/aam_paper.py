@@ -99,8 +99,8 @@ class Study:
     def weights(self) -> None:
         self.page.section(
             "The weight sweep (Figures 7 and 10)",
-            "White noise. The sound is trained clean, as in the paper, but for the last panel, which is the default "
-            "recipe. Both tracks find the utterance's bounds at every weight.",
+            "White noise. The sound is trained clean, as in the paper, but for the last panel, which is the recipe "
+            "lda. Both tracks find the utterance's bounds at every weight.",
         )
         models = {f"{units.capitalize()}, {vocabulary}": model for (units, vocabulary), model in self.models.items()}
         models["Recipe lda"] = self.lab.model(self.tasks["closed"], recipe_of("lda"), BOTH)
