@@ -21,8 +21,8 @@ MARGIN_FRAMES = 40
 # Lips get ready and then wait, which can look like a short phrase and a pause. With no sound, pauses must be longer.
 LIPS_PATIENCE = 2.0
 LARGEST_STEP_FRAMES = 400
-# A stream gets partials at least this often, however large its pieces are.
-LARGEST_LIVE_STEP_FRAMES = 35
+# However large a stream's pieces are, it gets a partial at least this often: about once for each short word.
+LARGEST_LIVE_STEP_FRAMES = 20
 
 
 class Decoder:

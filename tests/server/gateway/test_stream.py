@@ -28,10 +28,6 @@ def next_of(socket, *types):
     return message
 
 
-def is_partial(event):
-    return isinstance(event, Partial)
-
-
 def is_idle(server):
     return not any(stage.queue_depth for stage in server.transport.health().values())
 
@@ -47,8 +43,7 @@ def test_many_sessions_at_once_each_equal_their_upload(server, clip):
     with Client(server.url) as client, ThreadPoolExecutor(len(contents)) as pool:
         for content, events in zip(contents, pool.map(stream, range(len(contents))), strict=True):
             assert [event for event in events if isinstance(event, Utterance)] == client.transcribe(content).utterances
-            assert {Partial("lift"), Partial("lift blue")} & {*filter(is_partial, events)}
-            assert events[-1].text == clip.text
+            assert Partial("lift blue") in events and events[-1].text == clip.text
     eventually(lambda: is_idle(server))
 
 
@@ -59,7 +54,7 @@ def test_a_busy_gateway_gathers_pieces_without_changing_any_final(start, clip, m
     monkeypatch.setattr(server.transport, "append", lambda *block: (logs.append(block[1]), append(*block)))
     pieces = cut(content, range(0, len(content), 100))
     with Client(server.url) as client:
-        finals = [event for event in client.stream(pieces) if not is_partial(event)]
+        finals = [event for event in client.stream(pieces) if isinstance(event, Utterance)]
         assert logs.count("tracker-input") < len(pieces) / 2
         assert finals == client.transcribe(content).utterances and len(finals) == 3
 
