@@ -142,10 +142,10 @@ class ModelStore:
         write_output(self.folder / ".default", self.get(name).name.encode(), "model")
 
     def _stored(self, path: Path | None) -> Stored:
-        model = _load_once(path) if path else english.english()
-        earlier = (each for each in self._retired(model.name) if each.parent.name != model.version)
         if path is None:
-            return Stored(model, 0, True, None)
+            return Stored(english.english(), 0, True, None)
+        model = _load_once(path)
+        earlier = (each for each in self._retired(model.name) if each.parent.name != model.version)
         return Stored(model, int(path.stat().st_mtime), path.parent == BUNDLED, next(earlier, None))
 
     def _versions(self, name: str) -> Path:
