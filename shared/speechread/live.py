@@ -25,31 +25,23 @@ class _Pieces(io.RawIOBase):
         self._received = 0
         self.marks: deque[tuple[int, Mark]] = deque()
         """Each with the number of bytes that came before it."""
-        self.error: BaseException | None = None
 
     def read(self, size: int = -1) -> bytes:
-        try:
-            while not self._piece and self.error is None:
-                piece = next(self._pieces)
-                if not isinstance(piece, Mark):
-                    self._piece = memoryview(piece)
-                    self._received += len(piece)
-                elif piece == FLUSH:
-                    self._on_flush()
-                else:
-                    require_room_for_mark(len(self.marks))
-                    self.marks.append((self._received, piece))
-        except StopIteration:
-            pass
-        # FFmpeg is the caller and would take any error for damage, so it is raised once control is back with us.
-        except BaseException as error:
-            self.error = error
+        while not self._piece and (piece := next(self._pieces, None)) is not None:
+            if not isinstance(piece, Mark):
+                self._piece = memoryview(piece)
+                self._received += len(piece)
+            elif piece == FLUSH:
+                self._on_flush()
+            else:
+                require_room_for_mark(len(self.marks))
+                self.marks.append((self._received, piece))
         taken, self._piece = self._piece[:size], self._piece[size:]
         return bytes(taken)
 
     def close(self) -> None:
         # A track that ends early must let go, or an `itertools.tee` would keep the whole stream for it.
-        self._pieces = iter(())
+        self._pieces, self._piece, self._on_flush = iter(()), memoryview(b""), lambda: None
         super().close()
 
 
@@ -79,16 +71,10 @@ def live_track(
             placed.clear()
 
     source = _Pieces(pieces, flush)
-    try:
-        with source, Clip(cast(IO[bytes], source), STREAM_NAME, before_packet=place_marks) as clip:
-            for item in read_track(clip):
-                if source.error:
-                    break
-                if isinstance(item, TrackReport):
-                    place_marks(float("inf"))
-                yield from placed
-                placed.clear()
-                yield item
-    finally:
-        if source.error:
-            raise source.error
+    with source, (clip := Clip(cast(IO[bytes], source), STREAM_NAME, before_packet=place_marks)):
+        for item in read_track(clip):
+            if isinstance(item, TrackReport):
+                place_marks(float("inf"))
+            yield from placed
+            placed.clear()
+            yield item

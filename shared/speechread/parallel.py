@@ -1,6 +1,5 @@
 """Using every core for many clips, and one thread for each."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,10 +14,15 @@ Result = TypeVar("Result")
 
 # Starting processes takes about as long as reading this many clips.
 FEWEST_FOR_PROCESSES = 32
+# Each process holds about 150 MB, and a container's memory limit does not grow with its host's cores.
+MOST_WORKERS = 8
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many workers to start: the cores that this process may use, a container's quota included."""
+    from joblib import cpu_count
+
+    return min(int(cpu_count()), MOST_WORKERS)
 
 
 def one_native_thread() -> Any:

@@ -105,7 +105,7 @@ class Recognizer:
                 elif isinstance(event, Evidence):
                     yield fuse(event, audio_weight)
                 elif isinstance(event, Summary):
-                    require_a_track(event.reports, STREAM_NAME, live=True)
+                    require_a_track(event.reports, STREAM_NAME)
 
     def options(self, modality: ModalityChoice, grammar: GrammarSource, audio_weight: float | None) -> Options:
         if isinstance(grammar, Path):

@@ -1,8 +1,10 @@
+import gc
 import io
 import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 
 from speechread.errors import SpeechreadError
@@ -79,6 +81,50 @@ def test_face_coverage_counts_the_frames_with_a_face(tmp_path, recognizer, clip)
     )
     assert transcript.text == clip.text
     assert transcript.face_coverage == pytest.approx(1 - 0.8 / transcript.duration, abs=0.1)
+
+
+def test_face_coverage_falls_when_the_picture_ends_early(tmp_path, recognizer, clip):
+    transcript = recognizer.transcribe(ffmpeg("-i", clip.path, "-vf", "trim=end=0.8", tmp_path / "a.mp4"))
+    assert transcript.face_coverage == pytest.approx(0.8 / transcript.duration, abs=0.06)
+    assert recognizer.transcribe(clip.path).face_coverage == 1
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.mp3", "a.opus", "a.webm", "ten-bit.mkv"])
+def test_no_decoder_or_thread_waits_for_the_garbage_collector(tmp_path, recognizer, clip, name):
+    options = ["-pix_fmt", "yuv420p10le"] if "ten" in name else ["-deadline", "realtime"]
+    content = ffmpeg("-i", clip.path, *options, "-ar", 48000, "-ac", 2, tmp_path / name).read_bytes()
+
+    def dropped():
+        yield content[: len(content) // 2]
+        raise ConnectionError
+
+    def use():
+        recognizer.transcribe(content)
+        list(recognizer.stream([content]))
+        with pytest.raises(ConnectionError):
+            list(recognizer.stream(dropped()))
+
+    def held():
+        return psutil.Process().num_threads(), sum(type(each).__module__.startswith("av.") for each in gc.get_objects() if isinstance(type(each).__module__, str))  # fmt: skip
+
+    use()
+    gc.collect()
+    gc.disable()
+    try:
+        threads, objects = held()
+        use()
+        assert held()[0] <= threads and held()[1] <= objects
+    finally:
+        gc.enable()
+
+
+def test_a_later_piece_gets_the_same_message_on_a_stream(tmp_path, recognizer, clip):
+    content = ffmpeg("-stream_loop", 5, "-i", clip.path, "-c:v", "libvpx", "-deadline", "realtime", "-live", 1, tmp_path / "a.webm").read_bytes()  # fmt: skip
+    for start in range(5000, 45000, 1000):
+        with pytest.raises(SpeechreadError, match="later piece"):
+            list(recognizer.stream([content[start:]]))
+    with pytest.raises(SpeechreadError, match="not fragmented"):
+        list(recognizer.stream([remuxed(clip.path, "mp4", repeats=9, options={})]))
 
 
 @pytest.mark.parametrize("level", [0, 1e-3, 0.2])

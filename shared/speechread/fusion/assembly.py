@@ -15,6 +15,8 @@ _DEAD: dict[Modality, str] = {
     "visual": "The lips were hidden, still or unlike the model's training",
 }
 _INSTEAD: dict[Modality, str] = {"audio": "only the lips were used", "visual": "only the sound was used"}
+# Tracks that were recorded together still end this far apart, because each has whole frames.
+TRACK_SLACK_SECONDS = 0.1
 
 
 def transcript_of(events: Iterable[DecoderEvent], clip_name: str, model_name: str, weight: float | None) -> Transcript:
@@ -35,25 +37,29 @@ def transcript_of(events: Iterable[DecoderEvent], clip_name: str, model_name: st
     used = {name for utterance in utterances for name in utterance.modalities}
     if not used:
         used = {name for name, report in reports.items() if report.coverage > 0}
+    duration = max(report.seconds for report in reports.values())
     return Transcript(
         text=" ".join(utterance.text for utterance in utterances if utterance.accepted),
         model=model_name,
-        duration=round(max(report.seconds for report in reports.values()), 2),
+        duration=round(duration, 2),
         modalities=sorted(used),
-        face_coverage=round(reports["visual"].coverage, 3) if "visual" in reports else 0.0,
+        face_coverage=_face_coverage(reports.get("visual"), duration),
         warnings=track_warnings(reports, sorted(dead)),
         utterances=utterances,
         outlines=outlines,
     )
 
 
-def require_a_track(reports: dict[Modality, TrackReport], clip_name: str, live: bool = False) -> None:
+def _face_coverage(picture: TrackReport | None, duration: float) -> float:
+    return round(picture.coverage * min(1, (picture.seconds + TRACK_SLACK_SECONDS) / duration), 3) if picture else 0.0
+
+
+def require_a_track(reports: dict[Modality, TrackReport], clip_name: str) -> None:
     if not any(report.exists for report in reports.values()):
         causes = " and ".join(_MISSING[name] for name in reports)
         raise SpeechreadError("missing_track", f'"{clip_name}" {causes}.', "file")
     if not any(report.seconds for report in reports.values()):
-        cause = "an MP4 that is not fragmented" if live else "empty"
-        message = f'Nothing in "{clip_name}" decodes: it is {cause}, cut off or damaged.'
+        message = f'Nothing in "{clip_name}" decodes: it is empty, damaged, or a later piece of a recording.'
         raise SpeechreadError("invalid_media", message, "file")
 
 

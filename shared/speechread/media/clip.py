@@ -13,6 +13,7 @@ from av.stream import Discard, Disposition, Stream
 from speechread.errors import ErrorCode, SpeechreadError
 from speechread.limits import MAX_CLIP_SECONDS, MAX_PICTURE_PIXELS
 from speechread.media.clock import Clock
+from speechread.media.source import Source, wav_parts
 
 # Self-contained formats only, and no protocols: a playlist or concat list would make FFmpeg open other files.
 CONTAINER_OPTIONS = {
@@ -26,12 +27,20 @@ DECODER_OPTIONS = {"max_pixels": str(MAX_PICTURE_PIXELS), "threads": "1"}
 _ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 # An MP4's index says all that we need, so FFmpeg need not decode its first frames to find out.
 MP4_OPTIONS = {"codec_whitelist": "none"}
+# `wav_parts` says where the samples end, and those of a stream go on as long as it does.
+WAV_OPTIONS = {"ignore_length": "1"}
 # Bytes that are no container are refused after this many, not after FFmpeg's megabyte.
 LIVE_OPTIONS = {"formatprobesize": "16384"}
 # A live track that lags the other by this much has stalled. MP4 lays each fragment's tracks one after the other.
 STALLED_TRACK_SECONDS, STALLED_MP4_TRACK_SECONDS = 2.0, 30.0
 # Enough to hold the header of a fragmented MP4, which has no index.
 HEAD_BYTES = 8192
+# These are bare runs of sound frames. FFmpeg makes their times up from the first frame's sample rate.
+UNTIMED_FORMATS = ("mp3", "aac")
+NO_CONTAINER = (
+    "is not a video or sound file, or lacks its header: it may be cut off, a later piece of a recording, "
+    "or raw samples with no container"
+)
 CUT_OFF_SECONDS = 0.5
 # Decoding starts this long before an excerpt, so that the sound decoder has settled.
 SETTLING_SECONDS = 1.0
@@ -55,15 +64,6 @@ def open_file(path: Path) -> IO[bytes]:
         raise SpeechreadError("invalid_media", f'"{path}" cannot be read: {error.strerror}.', "file") from None
 
 
-class _Unnamed:
-    """Hides a file's name, from which FFmpeg would guess: the same bytes must read the same by every route."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self.read = file.read
-        if file.seekable():
-            self.seek, self.tell = file.seek, file.tell
-
-
 class Clip:
     """An open container. A file that cannot seek is taken to be a live stream, which may last for ever."""
 
@@ -76,50 +76,37 @@ class Clip:
     ) -> None:
         """`before_packet` is told each packet's position in bytes, before it counts towards `seconds_read`."""
         self.name = name
-        self._before_packet = before_packet
         self.live = not file.seekable()
         self.warnings: list[str] = []
-        self._excerpt = excerpt
+        self._file, self._excerpt, self._before_packet = file, excerpt, before_packet
         self._damaged = False
-        head = b""
-        if not self.live:
-            file.seek(0)
-            if not (head := file.read(HEAD_BYTES)):
-                raise self._error("is empty")
-            file.seek(0)
+        self._source = Source(file)
+        head = b"" if self.live else self._source.read(HEAD_BYTES)
+        self._source.raise_error()
+        if not (head or self.live):
+            raise self._error("is empty")
         self._is_fragmented = b"mvex" in head
         self._is_indexed = head[4:8] == b"ftyp" and not self._is_fragmented
-        try:
-            options = CONTAINER_OPTIONS | (LIVE_OPTIONS if self.live else MP4_OPTIONS if self._is_indexed else {})
-            self._container = av.open(
-                _Unnamed(file), "r", container_options=options, options=DECODER_OPTIONS, **_ANY_METADATA
-            )
-        except (av.FFmpegError, OSError):
-            raise self._error(
-                "is not a video or sound file, or lacks its header: it may be cut off, a later piece of a recording, "
-                "or raw samples with no container"
-            ) from None
-        self._stated_seconds = (self._container.duration or 0) / av.time_base
-        streams = [stream for stream in self._container.streams if stream.codec_context is not None]
-        streams.sort(key=lambda stream: Disposition.default not in stream.disposition)
-        self._tracks = {
-            stream.type: stream
-            for stream in reversed(streams)
-            if stream.type in ("audio", "video") and Disposition.attached_pic not in stream.disposition
-        }
-        start = (self._container.start_time or 0) / av.time_base
-        self._clock = Clock(self._tracks.values(), start, excerpt.start)
+        self._wav_parts = deque(wav_parts(file) if (head[:4], head[8:12]) == (b"RIFF", b"WAVE") else ())
+        self._open(excerpt.start)
         try:
             self._check_header()
-        except SpeechreadError:
-            self._container.close()
+        except BaseException:
+            self.close()
             raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Frees the decoders now, whoever still refers to this clip."""
         self._container.close()
+        self._streams.clear()
+        self._tracks.clear()
+        self._before_packet = None
 
     @property
     def seconds_read(self) -> float:
@@ -135,6 +122,18 @@ class Clip:
         """An MP4 need not. An MPEG stream that is joined midway shows its size only at the next key frame."""
         return not (self._is_indexed or self._is_mpeg_stream)
 
+    @property
+    def sound_track_count(self) -> int:
+        return sum(stream.type == "audio" for stream in self._streams)
+
+    def choose_sound_track(self, number: int) -> None:
+        """Before any reading. They are numbered from 0 in the order of preference, which the file states."""
+        self._tracks["audio"] = [stream for stream in self._streams if stream.type == "audio"][number]
+
+    def reopened(self) -> "Clip":
+        """The same file, to be read from its start without disturbing this one."""
+        return Clip(self._file, self.name, self._excerpt)
+
     def track(self, kind: Literal["audio", "video"]) -> Any:
         return self._tracks.get(kind)
 
@@ -143,17 +142,47 @@ class Clip:
 
         The frame is None when a live track has stalled up to that time while the other one goes on.
         """
-        track = self._tracks.get(kind)
-        if track is None:
-            return
+        while kind in self._tracks:
+            yield from self._frames(self._tracks[kind])
+            if not self._wav_parts or self.seconds_read >= self.seconds_wanted:
+                return
+            self._container.close()
+            self._open(-self.seconds_read)
+
+    def _open(self, skipped_seconds: float) -> None:
+        options = CONTAINER_OPTIONS | (LIVE_OPTIONS if self.live else MP4_OPTIONS if self._is_indexed else {})
+        if self._wav_parts or self.live:
+            options |= WAV_OPTIONS
+        self._source = Source(self._file, *(self._wav_parts.popleft() if self._wav_parts else ()))
+        try:
+            self._container = av.open(
+                self._source, "r", container_options=options, options=DECODER_OPTIONS, **_ANY_METADATA
+            )
+        except (av.FFmpegError, OSError):
+            self._source.raise_error()
+            raise self._error(NO_CONTAINER) from None
+        self._stated_seconds = (self._container.duration or 0) / av.time_base
+        self._streams: list[Any] = [
+            stream
+            for stream in sorted(self._container.streams, key=lambda each: Disposition.default not in each.disposition)
+            if stream.codec_context is not None
+            and stream.type in ("audio", "video")
+            and Disposition.attached_pic not in stream.disposition
+        ]
+        self._tracks: dict[str, Any] = {stream.type: stream for stream in reversed(self._streams)}
+        self._clock = Clock(self._streams, (self._container.start_time or 0) / av.time_base, skipped_seconds)
+
+    def _frames(self, track: Any) -> Iterator[tuple[float | None, Any]]:
         # Smoothing the blocks of a picture that no other is built from hardly changes a mouth crop.
         track.codec_context.options = DECODER_OPTIONS | {"skip_loop_filter": "noref"}
         track.codec_context.thread_count = 1
-        reached = 0.0
-        stalled = STALLED_MP4_TRACK_SECONDS if "mp4" in self._container.format.name else STALLED_TRACK_SECONDS
-        decoded = False
+        is_mp4, is_untimed = "mp4" in self._container.format.name, self._is_untimed
+        stalled = STALLED_MP4_TRACK_SECONDS if is_mp4 else STALLED_TRACK_SECONDS
+        reached, decoded = 0.0, False
+        counted: float | None = None
         undecoded: deque[Any] = deque()
         for packet in self._packets(track):
+            self._source.raise_error()
             if self._before_packet and packet.pos is not None:
                 self._before_packet(packet.pos)
             if packet.pts is not None:
@@ -165,14 +194,16 @@ class Clip:
                     yield reached, None
                 continue
             # Of all that lies before an excerpt, only the packets since the last key frame are needed.
-            if self.seconds_read < -SETTLING_SECONDS and packet.is_keyframe:
+            is_early = self.seconds_read < -SETTLING_SECONDS and not is_untimed
+            if is_early and packet.is_keyframe:
                 undecoded.clear()
             undecoded.append(packet)
-            if self.seconds_read < -SETTLING_SECONDS:
-                continue
-            for frame in self._decoded(undecoded):
+            for frame in () if is_early else self._decoded(undecoded):
                 stamp = frame.pts if frame.pts is not None else frame.dts
                 seconds = None if stamp is None else self._clock.seconds(stamp, track.index)
+                if is_untimed:
+                    seconds = seconds or 0.0 if counted is None else counted
+                    counted = seconds + frame.samples / frame.sample_rate
                 if seconds is not None:
                     if seconds >= self.seconds_wanted:
                         return
@@ -180,9 +211,12 @@ class Clip:
                     reached = max(reached, seconds)
                 decoded = True
                 yield seconds, frame
+        self._source.raise_error()
+        if self.live and is_mp4 and not decoded and self._stated_seconds:
+            raise self._error("is an MP4 that is not fragmented, which cannot be read as it arrives")
         if self._damaged:
             share = "Part" if decoded else "All"
-            self.warnings.append(f"{share} of the {'sound' if kind == 'audio' else 'picture'} is damaged.")
+            self.warnings.append(f"{share} of the {'sound' if track.type == 'audio' else 'picture'} is damaged.")
         # With an index, only this track has been read. Otherwise the other one keeps the clock going.
         end = (track.duration or 0) * track.time_base if self._is_indexed else self._header_end()
         if not self.live and self.seconds_read + self._excerpt.start < end - CUT_OFF_SECONDS:
@@ -196,14 +230,23 @@ class Clip:
     def _is_mpeg_stream(self) -> bool:
         return str(self._container.format.name).startswith("mpeg")
 
+    @property
+    def _is_untimed(self) -> bool:
+        return self._container.format.name in UNTIMED_FORMATS
+
     def _header_end(self) -> float:
+        # With no header, FFmpeg guesses the length from the size and the first frames' bit rate.
+        bit_rate = self._is_untimed and self._tracks["audio"].bit_rate
+        if bit_rate and self._stated_seconds < 8 * self._source.size / bit_rate + CUT_OFF_SECONDS:
+            return 0.0
         # Matroska counts its duration from time 0 and the others from their first packet; the smaller is safe.
         return self._stated_seconds - max(self._clock.origin - self._excerpt.start, 0)
 
     def _packets(self, track: Stream) -> Iterator[Any]:
         try:
             # Streams are often joined end to end, and a time then stands for several places.
-            if self._excerpt.start > SETTLING_SECONDS and not (self._is_mpeg_stream or self._is_fragmented):
+            is_joinable = self._is_mpeg_stream or self._is_fragmented or self._is_untimed or self._wav_parts
+            if self.seconds_read < -SETTLING_SECONDS and not is_joinable:
                 self._container.seek(int((self._clock.origin - SETTLING_SECONDS) * av.time_base))
             for stream in self._container.streams:
                 if self._is_indexed and stream is not track:
@@ -220,13 +263,18 @@ class Clip:
         """Uses the packets up."""
         while packets:
             try:
-                frames = packets.popleft().decode()
+                frames = (packet := packets.popleft()).decode()
             except av.FFmpegError:
-                self._damaged = True
+                # Files that were joined end to end have their tags between their frames.
+                self._damaged |= bytes(packet)[:3] not in (b"ID3", b"TAG")
             else:
                 yield from frames
 
     def _check_header(self) -> None:
+        self._source.raise_error()
+        # Any bytes look a little like bare sound frames.
+        if self._is_untimed and not ("audio" in self._tracks and self._tracks["audio"].sample_rate):
+            raise self._error(NO_CONTAINER)
         if not self._tracks:
             raise self._error("holds no sound or picture that can be decoded")
         if not self.live:

@@ -1,7 +1,5 @@
 """A clip's video as grey pictures that can be sampled upright, whatever their rotation and pixel aspect."""
 
-import cmath
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -29,6 +27,8 @@ class Picture:
     turn: complex = 1
     """Multiplying by this unit number takes an upright direction to a stored one."""
     pixel_aspect: float = 1.0
+    mirrored: bool = False
+    """Whether an upright point is reflected top to bottom before it is turned."""
 
     @property
     def size(self) -> complex:
@@ -58,7 +58,7 @@ class Picture:
         return cv2.warpAffine(source, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[return-value]
 
     def _stored(self, point: complex) -> complex:
-        point *= self.turn
+        point = self.turn * (point.conjugate() if self.mirrored else point)
         return complex(point.real / self.pixel_aspect, point.imag)
 
 
@@ -68,6 +68,15 @@ def _span(middle: float, extent: float, shrink: int, length: int) -> tuple[int, 
     first = min(max(int((middle - extent / 2) / shrink) - 1, 0), cells - 1)
     last = min(max(int((middle + extent / 2) / shrink) + 2, first + 1), cells)
     return first * shrink, last * shrink
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[complex, bool]:
+    """A picture's `turn` and `mirrored`. The display matrix takes a stored (x, y) to (ax + cy, bx + dy)."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else [0] * 5
+    if not (determinant := a * d - b * c):
+        return 1, False
+    return complex(a, b if determinant < 0 else -b) / abs(complex(a, b)), determinant < 0
 
 
 def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
@@ -90,16 +99,16 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
             yield seconds, None
             continue
         if turn is None or frame.key_frame:
-            turn = cmath.rect(1, math.radians(frame.rotation if abs(frame.rotation) <= 360 else 0))
+            turn, mirrored = _orientation(frame)
             pixel_aspect = float(track.sample_aspect_ratio or track.codec_context.sample_aspect_ratio or 1)
             pixel_aspect = pixel_aspect if 0.1 <= pixel_aspect <= 10 else 1.0
         plane = frame.planes[0]
         if frame.format.name not in FORMATS_WITH_A_LUMA_PLANE or plane.line_size < 0:
             try:
-                frame = reformatter.reformat(frame, format="yuv420p")
+                frame = reformatter.reformat(frame, format="yuv420p", threads=1)
             except (av.FFmpegError, ValueError):
                 message = f'"{clip.name}" has pictures in a format that cannot be converted.'
                 raise SpeechreadError("invalid_media", message, "file") from None
             plane = frame.planes[0]
         luma = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: frame.height, : frame.width]
-        yield seconds, Picture(luma, turn, pixel_aspect)
+        yield seconds, Picture(luma, turn, pixel_aspect, mirrored)

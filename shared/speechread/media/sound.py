@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
+import soxr
 
 from speechread.arrays import Floats
 from speechread.errors import SpeechreadError
@@ -17,10 +19,17 @@ LOWEST_SOURCE_RATE_HZ = 1000
 HIGHEST_SOURCE_RATE_HZ = 768_000
 # Float samples may exceed ±1, but only damage takes them this far, and their squares would overflow.
 LOUDEST_SAMPLE = 1e5
+# A track whose samples all stay below this, against full scale, is an input with nothing plugged in.
+FAINTEST_SOUND = 1e-3
+# Channels are compared in blocks of this many samples, counted from the start, so that cutting changes nothing.
+MIXING_SAMPLES = 256
+SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 
 def read_sound(clip: Clip, piece_seconds: float = 1.0) -> Iterator[Floats]:
     """Yields consecutive pieces, (samples,). Gaps in the track are filled with zeros."""
+    if clip.sound_track_count > 1 and not clip.live:
+        clip.choose_sound_track(next((n for n in range(clip.sound_track_count) if _is_audible(clip, n)), 0))
     wanted = clip.seconds_wanted * SAMPLE_RATE_HZ
     written = 0
     for position, samples in _placed_pieces(clip, piece_seconds):
@@ -32,13 +41,19 @@ def read_sound(clip: Clip, piece_seconds: float = 1.0) -> Iterator[Floats]:
         samples = samples[written - position : max(0, round(min(len(samples), wanted - position)))]
         if len(samples):
             written += len(samples)
-            yield np.where(np.abs(samples) < LOUDEST_SAMPLE, samples, np.float32(0))
+            yield samples
 
 
 def load_sound(path: Path, excerpt: Excerpt = WHOLE_CLIP) -> Floats:
     """All of a file's sound, (samples,); empty if it has no sound track."""
     with open_file(path) as file, Clip(file, str(path), excerpt) as clip:
         return np.concatenate([np.zeros(0, np.float32), *read_sound(clip)])
+
+
+def _is_audible(clip: Clip, track_number: int) -> bool:
+    with clip.reopened() as trial:
+        trial.choose_sound_track(track_number)
+        return any((np.abs(samples) > FAINTEST_SOUND).any() for _, samples in _placed_pieces(trial, 1.0))
 
 
 def _placed_pieces(clip: Clip, piece_seconds: float) -> Iterator[tuple[int, Floats]]:
@@ -48,16 +63,16 @@ def _placed_pieces(clip: Clip, piece_seconds: float) -> Iterator[tuple[int, Floa
         if seconds is None:
             seconds = run.expected_seconds if run else 0.0
         if run and not (frame and run.goes_on_with(seconds, frame)):
-            yield from run.finish()
+            yield run.take(last=True)
             run = None
         if frame is None:
             yield round(seconds * SAMPLE_RATE_HZ), np.zeros(0, np.float32)
             continue
         run = run or _Run(clip.name, seconds, frame)
         if run.add(frame) >= piece_seconds:
-            yield from run.take()
+            yield run.take()
     if run:
-        yield from run.finish()
+        yield run.take(last=True)
 
 
 class _Run:
@@ -68,8 +83,15 @@ class _Run:
             message = f'"{name}" has sound at {first.sample_rate} Hz, which is no real sample rate.'
             raise SpeechreadError("invalid_media", message, "file")
         self.expected_seconds = seconds
-        self._name, self._format, self._position = name, _format_of(first), round(seconds * SAMPLE_RATE_HZ)
-        self._gathered, self._resampler = av.AudioFifo(), av.AudioResampler("fltp", "mono", SAMPLE_RATE_HZ)
+        self._format, self._position = _format_of(first), round(seconds * SAMPLE_RATE_HZ)
+        self._gathered = av.AudioFifo()
+        # PyAV's own resampler holds threads and memory in a reference cycle, long after its last use.
+        self._resampler = None
+        if first.sample_rate != SAMPLE_RATE_HZ:
+            self._resampler = soxr.ResampleStream(first.sample_rate, SAMPLE_RATE_HZ, 1)
+        self._channels = first.layout.nb_channels
+        self._margins = np.zeros(self._channels)
+        """For each channel, how far it has been so far from cancelling those before it."""
 
     def goes_on_with(self, seconds: float, frame: av.AudioFrame) -> bool:
         return abs(seconds - self.expected_seconds) <= CLOCK_TOLERANCE_SECONDS and _format_of(frame) == self._format
@@ -81,23 +103,42 @@ class _Run:
         self._gathered.write(frame)
         return self._gathered.samples / frame.sample_rate
 
-    def take(self) -> Iterator[tuple[int, Floats]]:
-        if frame := self._gathered.read():
-            yield from self._resampled(frame)
+    def take(self, last: bool = False) -> tuple[int, Floats]:
+        count = self._gathered.samples - (0 if last else self._gathered.samples % MIXING_SAMPLES)
+        samples = self._mixed(_channels_of(self._gathered.read(count))) if count else np.zeros(0, np.float32)
+        if self._resampler:
+            samples = self._resampler.resample_chunk(samples, last)
+        self._position += len(samples)
+        return self._position - len(samples), samples
 
-    def finish(self) -> Iterator[tuple[int, Floats]]:
-        yield from self.take()
-        yield from self._resampled(None)
+    def _mixed(self, channels: Floats) -> Floats:
+        """(channels, samples) -> (samples,). Each channel counts alike, for any of them may be the microphone.
 
-    def _resampled(self, frame: av.AudioFrame | None) -> Iterator[tuple[int, Floats]]:
-        try:
-            pieces = self._resampler.resample(frame)
-        except (av.FFmpegError, ValueError):
-            message = f'"{self._name}" has sound that cannot be mixed to one channel: {self._format[2]}.'
-            raise SpeechreadError("invalid_media", f"{message} Save it as mono or stereo.", "file") from None
-        for piece in filter(None, pieces):
-            yield self._position, np.frombuffer(piece.planes[0], np.float32, piece.samples)  # type: ignore[call-overload]
-            self._position += piece.samples
+        One that is wired the wrong way round would cancel the others, so it is turned over.
+        """
+        mix: Floats = channels[0]
+        blocks = np.arange(0, len(mix), MIXING_SAMPLES)
+        for number, channel in enumerate(channels[1:], start=1):
+            # Below 0 once adding the channel has lost more than half of the power of the two.
+            margins = np.add.reduceat(mix * mix + channel * channel + 4 * mix * channel, blocks, dtype=np.float64)
+            margins = np.cumsum(np.append(self._margins[number], margins))[1:]
+            self._margins[number] = margins[-1]
+            if (margins < 0).any():
+                channel = np.where((margins < 0).repeat(MIXING_SAMPLES)[: len(mix)], -channel, channel)
+            mix = mix + channel
+        return mix * np.float32(self._channels**-0.5)
+
+
+def _channels_of(frame: Any) -> Floats:
+    """(channels, samples), against full scale."""
+    kind = np.dtype(SAMPLE_TYPES[frame.format.packed.name])
+    count = frame.samples * (1 if frame.format.is_planar else frame.layout.nb_channels)
+    planes = np.array([np.frombuffer(plane, kind, count) for plane in frame.planes])
+    samples = planes if frame.format.is_planar else planes.reshape(frame.samples, -1).T
+    if kind.kind == "f":
+        return np.where(np.abs(samples) < LOUDEST_SAMPLE, samples, 0).astype(np.float32, copy=False)
+    scaled: Floats = samples.astype(np.float32, order="C") / 2 ** (8 * kind.itemsize - 1) - (kind.kind == "u")
+    return scaled
 
 
 def _format_of(frame: av.AudioFrame) -> tuple[int, str, str]:

@@ -17,7 +17,6 @@ from speechread.atomic_files import write_atomically
 from speechread.errors import SpeechreadError
 from speechread.features.mfcc import HOP_SAMPLES
 from speechread.folders import cache_folder
-from speechread.parallel import core_count
 
 DEFAULT_SOURCE = "facebook/wav2vec2-base-960h"
 FILES = ["config.json", "preprocessor_config.json", "vocab.json", "model.safetensors"]
@@ -28,7 +27,7 @@ PIECE_STEPS, CONTEXT_STEPS = 300, 40
 
 _loading = threading.Lock()
 # More runs at once than cores would only add their memory.
-_running = threading.Semaphore(min(core_count(), 4))
+_running = threading.Semaphore(min(os.cpu_count() or 1, 4))
 
 
 def source() -> str:

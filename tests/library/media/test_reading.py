@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from speechread.errors import SpeechreadError
-from speechread.media.clip import Clip, Excerpt
+from speechread.media.clip import WHOLE_CLIP, Clip, Excerpt
 from speechread.media.noise import coloured_noise, mix
 from speechread.media.pictures import read_pictures
-from speechread.media.sound import load_sound
+from speechread.media.sound import load_sound, read_sound
 from tests.support.media import corrupted, ffmpeg, remuxed, wav
 
 
@@ -18,12 +18,15 @@ def first_picture(path):
         return picture.size, picture.patch(10 + 20j, 4, 32, 32).astype(float)
 
 
-@pytest.mark.parametrize(("turn", "flag"), [("transpose=1", 90), ("transpose=2", 270), ("hflip,vflip", 180)])
-def test_rotation_and_pixel_aspect_are_undone(tmp_path, clip, turn, flag):
+@pytest.mark.parametrize(
+    ("turn", "flag", "mirrored"),
+    [("transpose=1", 90, False), ("transpose=2", 270, False), ("hflip,vflip", 180, False), ("hflip", 0, True), ("vflip", 180, True), ("hflip,transpose=1", 90, True), ("hflip,transpose=2", 270, True)],
+)  # fmt: skip
+def test_rotation_mirroring_and_pixel_aspect_are_undone(tmp_path, clip, turn, flag, mirrored):
     stored = ffmpeg("-i", clip.path, "-vf", f"{turn},scale=iw/2:ih,setsar=2", "-an", tmp_path / "stored.mp4")
     with av.open(str(stored)) as source, av.open(str(tmp_path / "flagged.mp4"), "w") as target:
         stream = target.add_stream_from_template(source.streams.video[0])
-        stream.set_display_rotation(flag)
+        stream.set_display_rotation(flag, hflip=mirrored)
         for packet in source.demux():
             if packet.dts is not None:
                 packet.stream = stream
@@ -129,3 +132,76 @@ def test_noise_is_mixed_at_the_ratio_of_mean_powers():
     speech = np.sin(np.arange(16000) / 9) * (np.arange(16000) > 8000)
     added = mix(speech, coloured_noise(16000, 1, np.random.default_rng(0)), 6) - speech
     assert 10 * np.log10(np.mean(speech**2) / np.mean(added**2)) == pytest.approx(6, abs=0.01)
+
+
+def tone(seconds, hertz=440, rate=16000):
+    return 0.3 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * rate)) / rate)
+
+
+def sound_of(tmp_path, content, excerpt=WHOLE_CLIP):
+    """The samples, and the warnings."""
+    (tmp_path / "sound").write_bytes(content)
+    with (tmp_path / "sound").open("rb") as file, Clip(file, "sound", excerpt) as clip:
+        return np.concatenate(list(read_sound(clip))), clip.warnings
+
+
+@pytest.mark.parametrize("layout", ["stereo|c0=c0|c1=-1*c0", "5.1|c3=c0", "7.1|c6=c0|c7=-0.7*c0", "quad|c0=c0|c1=-1*c0|c2=c0|c3=-1*c0"])  # fmt: skip
+def test_speech_in_any_channel_and_polarity_is_not_called_silent(tmp_path, clip, layout):
+    original = load_sound(clip.path)
+    mixed = load_sound(ffmpeg("-i", clip.path, "-vn", "-af", f"pan={layout}", tmp_path / "a.wav"))[: len(original)]
+    assert np.corrcoef(original, mixed)[0, 1] > 0.999 and mixed.std() > 0.35 * original.std()
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_a_silent_first_sound_track_gives_way_to_one_with_sound(tmp_path, recognizer, clip, name):
+    tracks = "-map", "0:v", "-map", "0:a", "-map", "0:a", "-c:v", "copy", "-filter:a:0", "volume=0"
+    transcript = recognizer.transcribe(ffmpeg("-i", clip.path, *tracks, tmp_path / name))
+    assert (transcript.text, transcript.modalities, transcript.warnings) == (clip.text, ["audio", "visual"], [])
+
+
+@pytest.mark.parametrize("codec", ["pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le", "pcm_f64le"])
+def test_every_sample_format_has_the_same_scale(tmp_path, codec):
+    (tmp_path / "a.wav").write_bytes(wav(tone(0.3)))
+    np.testing.assert_allclose(
+        load_sound(ffmpeg("-i", tmp_path / "a.wav", "-c:a", codec, tmp_path / "b.wav")), tone(0.3), atol=0.01
+    )
+
+
+@pytest.mark.parametrize("stated", [0, 2000, 16001])
+def test_a_wav_header_that_is_too_short_loses_no_sound(tmp_path, stated):
+    content = bytearray(wav(tone(2)))
+    content[4:8], content[40:44] = (stated + 36).to_bytes(4, "little"), stated.to_bytes(4, "little")
+    samples, warnings = sound_of(tmp_path, content)
+    np.testing.assert_allclose(samples, tone(2), atol=1e-4)
+    assert warnings == []
+
+
+def test_joined_wav_files_are_all_heard_and_their_tags_are_not(tmp_path):
+    tags = b"LIST" + (4001).to_bytes(4, "little") + b"x" * 4001 + b"\0"
+    content = wav(tone(3)) + tags + wav(tone(2, 300, 44100), 44100) + tags
+    whole, warnings = sound_of(tmp_path, content)
+    assert (len(whole), warnings) == (80000, [])
+    np.testing.assert_allclose(whole[48100:-100], tone(2, 300)[100:-100], atol=1e-3)
+    for start, end in ((2.5, 3.5), (4.5, 5)):
+        part, _ = sound_of(tmp_path, content, Excerpt(start, end))
+        np.testing.assert_allclose(
+            part[200:-200], whole[round(16000 * start) : round(16000 * end)][200:-200], atol=0.02
+        )
+
+
+@pytest.mark.parametrize("suffix", ["aac", "mp3", "ts"])
+@pytest.mark.parametrize("rates", [(44100, 22050), (16000, 48000)])
+def test_a_change_of_sample_rate_neither_squeezes_time_nor_warns(tmp_path, suffix, rates):
+    (tmp_path / "a.wav").write_bytes(wav(tone(3)))
+    content = b"".join(
+        ffmpeg("-i", tmp_path / "a.wav", "-ar", rate, tmp_path / f"b.{suffix}").read_bytes() for rate in rates
+    )
+    samples, warnings = sound_of(tmp_path, content)
+    assert (len(samples) / 16000, warnings) == (pytest.approx(6.1, abs=0.15), [])
+    assert np.abs(np.fft.rfft(samples[-24000:-8000])).argmax() == 440
+
+
+def test_an_mp3_that_is_really_cut_off_still_says_so(tmp_path):
+    (tmp_path / "a.wav").write_bytes(wav(tone(6)))
+    content = ffmpeg("-i", tmp_path / "a.wav", tmp_path / "a.mp3").read_bytes()
+    assert any("cut off" in warning for warning in sound_of(tmp_path, content[: len(content) // 2])[1])

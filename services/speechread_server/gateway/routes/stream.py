@@ -200,5 +200,5 @@ class _Session:
             elif isinstance(event, Evidence):
                 await self.send(type="final", utterance=fuse(event, job.options.audio_weight))
             else:
-                require_a_track(event.reports, STREAM_NAME, live=True)
+                require_a_track(event.reports, STREAM_NAME)
                 await self.send(type="done", warnings=track_warnings(event.reports))
