@@ -11,12 +11,12 @@ from speechread.face.viewers import MouthSource
 from speechread.model.recipe import load_recipe
 from speechread.parallel import one_native_thread
 from speechread.pretrained.english import english
-from speechread.progress import no_progress
-from speechread.training.aligning import Aligner
+from speechread.training.aligning import align_dataset
 from speechread.training.calibrating import calibrate
-from speechread.training.examples import ReadingSettings, read_examples, recordings_of
+from speechread.training.dataset import ReadOptions, read_dataset
 from speechread.training.noises import Noises
 from speechread.training.trials import trials_of
+from speechread.training.vocabulary import Units
 
 CLIPS = 80
 
@@ -24,14 +24,14 @@ CLIPS = 80
 def main(manifest: Path, grammar: Path) -> None:
     one_native_thread()
     recipe, model = load_recipe("lda"), english()
-    examples = read_examples(
-        read_manifest(manifest)[:CLIPS], ReadingSettings("audio", MouthSource(recipe), None), no_progress
-    )[0]
+    dataset = read_dataset(
+        manifest.name, read_manifest(manifest)[:CLIPS], ReadOptions("audio", MouthSource(recipe), None)
+    )
     # The trials need to know where the speech lies.
-    labels = Aligner(recipe, ["audio"]).segment(examples).labels
-    noises = Noises(recordings_of(examples), (), np.random.default_rng(0))
+    labels = align_dataset(dataset, Units(recipe.hmm.units)).labels
+    noises = Noises(dataset.recordings, (), np.random.default_rng(0))
     learnt = calibrate(
-        trials_of(replace(model, grammar=grammar.read_text()), list(zip(examples, labels, strict=True)), noises)
+        trials_of(replace(model, grammar=grammar.read_text()), list(zip(dataset.examples, labels, strict=True)), noises)
     )
     print("trust", learnt.trust["audio"], {check: rows["audio"] for check, rows in learnt.checks.items()}, learnt.words)
 

@@ -15,9 +15,10 @@ from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.nbest import n_best
 from speechread.hmm.topology import PAUSE
 from speechread.model.model import Model
+from speechread.training.augmentation import PADDING_FRAMES
+from speechread.training.fitting import ModelTrainer
+from speechread.training.frames import LabelledFrames, sound_frames
 from speechread.training.lips import lip_features
-from speechread.training.scorers import Aligned
-from speechread.training.varied_sound import PADDING_FRAMES
 
 SNRS_DB = (None, 5.0, 0.0, -5.0)
 WEIGHTS = np.linspace(0, 1, 11).round(1).tolist()
@@ -27,22 +28,21 @@ def side_by_side(sound: Features, lips: Features) -> Features:
     return Features(np.hstack([sound.values, lips.values]), sound.present & lips.present)
 
 
-def early_scorer(lab: Lab, task: Task, model: Model) -> Mixtures:
+def early_scorer(trainer: ModelTrainer, model: Model) -> Mixtures:
     """One set of mixtures on the joined features, with the same noisy copies of the sound as the other two have."""
-    recipe = model.recipe
-    examples, segmentation = lab.examples(task, task.train, recipe), lab.segmentation(task, recipe)
-    views = zip((example.mouths for example in examples), segmentation.labels, strict=True)
-    lips = segmentation.centred(
-        [lip_features(mouths, len(states), recipe, model.lip_arrays) for mouths, states in views if mouths]
+    recipe, dataset, segmentation = model.recipe, trainer.dataset, trainer.segmentation
+    views = zip(dataset.mouths, segmentation.labels, strict=True)
+    lips = segmentation.normalised(
+        [lip_features(mouths, len(states), recipe, model.lip_arrays) for mouths, states in views]
     )
-    sounds = lab.aligned_sound(task, recipe).features
+    sounds = sound_frames(dataset, segmentation).features
     copies = len(sounds) // len(lips)
     # Noisy copies are padded.
     joined = [
         side_by_side(s[PADDING_FRAMES * (len(s) > len(v)) :][: len(v)], v)
         for s, v in zip(sounds, lips * copies, strict=True)
     ]
-    return Aligned(segmentation, joined, segmentation.labels * copies).final(recipe.hmm)
+    return LabelledFrames(segmentation, joined, segmentation.labels * copies).final(recipe.hmm)
 
 
 def compare(page: Page, lab: Lab, task: Task) -> None:
@@ -51,8 +51,9 @@ def compare(page: Page, lab: Lab, task: Task) -> None:
         f"The recipe lda, {len(task.train)} sentences to train and {len(task.test)} to test, in white noise. Word accuracy "
         "in %, at the best of eleven weights (in brackets, the sound's). All take each utterance's mean over the same frames.",
     )
-    model = lab.model(task, recipe_of("lda"), BOTH)
-    early, language = early_scorer(lab, task, model), model.language()
+    trainer = lab.trainer(task, recipe_of("lda"), BOTH)
+    model = trainer.fit()
+    early, language = early_scorer(trainer, model), model.language()
     forced = (
         force(model, tracks, clip.words) for tracks, clip in zip(lab.tracks(task, model, BOTH), task.test, strict=True)
     )

@@ -16,19 +16,17 @@ from speechread.decoding.events import Evidence
 from speechread.evaluation.measuring import Noise, noisy_sound
 from speechread.face.viewers import MouthSource
 from speechread.fusion.integration import fuse
-from speechread.model.model import Model, Provenance
+from speechread.model.model import Model
 from speechread.model.recipe import MouthRecipe, Recipe, load_recipe
-from speechread.model.scorers import Scorers
-from speechread.progress import no_progress
-from speechread.training.aligning import Aligner
+from speechread.training.aligning import align_dataset
 from speechread.training.cache import default_cache_folder
-from speechread.training.examples import Example, ReadingSettings, read_examples, recordings_of
+from speechread.training.dataset import Dataset, Example, ReadOptions, read_dataset
+from speechread.training.fitting import ModelTrainer
 from speechread.training.lips import lip_features
 from speechread.training.noises import Noises
-from speechread.training.scorers import Aligned
 from speechread.training.segmentation import Segmentation
-from speechread.training.sound import aligned_sound
 from speechread.training.train import mouth_source
+from speechread.training.vocabulary import Units
 from speechread.transcript import Modality
 
 Clips = tuple[LabelledClip, ...]
@@ -79,55 +77,38 @@ class Lab:
         self._sources: dict[tuple[MouthRecipe, bool], MouthSource] = {}
         self._examples: dict[tuple[LabelledClip, MouthRecipe], Example] = {}
         self._segmentations: dict[object, Segmentation] = {}
-        self._sound: dict[object, Scorers] = {}
 
-    def source(self, task: Task, recipe: Recipe) -> MouthSource:
+    def dataset(self, task: Task, clips: Clips, recipe: Recipe, modalities: Sequence[Modality]) -> Dataset:
         if (key := (recipe.mouth, task.mouth_only)) not in self._sources:
             self._sources[key] = mouth_source(recipe, self._labelling, mouth_only=task.mouth_only)
-        return self._sources[key]
-
-    def examples(self, task: Task, clips: Clips, recipe: Recipe) -> list[Example]:
+        source = replace(self._sources[key], recipe=recipe)
         if unread := [clip for clip in clips if (clip, recipe.mouth) not in self._examples]:
-            settings = ReadingSettings(None, self.source(task, recipe), default_cache_folder())
-            read, _, problems = read_examples(unread, settings, no_progress)
-            assert not problems, problems
-            self._examples |= {(example.clip, recipe.mouth): example for example in read}
-        return [self._examples[clip, recipe.mouth] for clip in clips]
+            read = read_dataset("experiment", unread, ReadOptions(None, source, default_cache_folder()))
+            assert not read.skipped, read.skipped
+            self._examples |= {(example.clip, recipe.mouth): example for example in read.examples}
+        return Dataset("experiment", [self._examples[clip, recipe.mouth] for clip in clips], modalities, source)
 
-    def segmentation(self, task: Task, recipe: Recipe) -> Segmentation:
-        """By the sound where there is any, and then it does not depend on the lips' settings."""
+    def trainer(self, task: Task, recipe: Recipe, modalities: Sequence[Modality]) -> ModelTrainer:
+        dataset = self.dataset(task, task.train, recipe, modalities)
+        if "audio" in modalities:
+            dataset = replace(dataset, noises=Noises(dataset.recordings, (), np.random.default_rng(0)))
+        # The sound aligns the clips where there is any, and then the lips' settings make no difference.
         key = task.train, recipe.hmm.units, repr(recipe) if task.mouth_only else None
         if key not in self._segmentations:
-            aligner = Aligner(recipe, LIPS if task.mouth_only else BOTH)
-            self._segmentations[key] = aligner.segment(self.examples(task, task.train, recipe))
-        return self._segmentations[key]
+            every_track = replace(dataset, modalities=LIPS if task.mouth_only else BOTH)
+            self._segmentations[key] = align_dataset(every_track, Units(recipe.hmm.units))
+        return ModelTrainer(dataset, self._segmentations[key], task.grammar)
 
     def model(self, task: Task, recipe: Recipe, modalities: Sequence[Modality] = LIPS) -> Model:
         """What `speechread train` would make, without calibration or the modality that is not asked for."""
-        examples, segmentation = self.examples(task, task.train, recipe), self.segmentation(task, recipe)
-        provenance = Provenance("experiment", len(examples), 0, 0, 0)
-        model = Model(recipe, task.grammar, task.mouth_only, segmentation.topology, {}, {}, provenance)
-        if "audio" in modalities:
-            if (key := (task.train, recipe.hmm, recipe.sound)) not in self._sound:
-                self._sound[key] = _scorers(self.aligned_sound(task, recipe), recipe)
-            model = replace(model, scorers={"audio": self._sound[key]})
-        if "visual" in modalities:
-            trainer = Aligner(recipe, modalities).lip_trainer(examples, segmentation)
-            scorers = _scorers(trainer.aligned(arrays := trainer.learn_front_end()), recipe)
-            model = replace(model, scorers={**model.scorers, "visual": scorers}, lip_arrays=arrays)
-        return model
-
-    def aligned_sound(self, task: Task, recipe: Recipe) -> Aligned:
-        examples = self.examples(task, task.train, recipe)
-        noises = Noises(recordings_of(examples), (), np.random.default_rng(0))
-        return aligned_sound(self.segmentation(task, recipe), examples, noises, recipe, 0)
+        return self.trainer(task, recipe, modalities).fit()
 
     def tracks(
         self, task: Task, model: Model, modalities: Sequence[Modality], snr_db: float | None = None
     ) -> list[Tracks]:
         """The test clips' features, with white noise in the sound if there is a ratio."""
-        clips = []
-        for example in self.examples(task, task.test, model.recipe):
+        dataset, clips = self.dataset(task, task.test, model.recipe, modalities), []
+        for example in dataset.examples:
             tracks: Tracks = {}
             if "audio" in modalities and example.sound and example.samples is not None:
                 samples = example.samples.astype("float32")
@@ -137,17 +118,13 @@ class Lab:
                     else noisy_sound(samples, example.clip, Noise(), snr_db, model.recipe.sound)
                 )
             if "visual" in modalities and example.mouths:
-                frames = Aligner(model.recipe, modalities).frame_count(example)
+                frames = dataset.frame_count(example)
                 tracks["visual"] = lip_features(example.mouths, frames, model.recipe, model.lip_arrays)
             clips.append(tracks)
         return clips
 
     def test(self, task: Task, model: Model, modalities: Sequence[Modality] = LIPS) -> Heard:
         return heard(task, evidence(model, self.tracks(task, model, modalities)))
-
-
-def _scorers(aligned: Aligned, recipe: Recipe) -> Scorers:
-    return Scorers(aligned.spotter(recipe.hmm), aligned.final(recipe.hmm))
 
 
 def evidence(model: Model, clips: list[Tracks]) -> list[list[Evidence]]:

@@ -7,7 +7,7 @@ from speechread.blocks import Features, Mouths
 from speechread.decoding.reliability import levels_db, loud_span
 from speechread.features.lips import ViewStacker
 from speechread.model.recipe import Recipe
-from speechread.training.examples import Example
+from speechread.training.dataset import Example
 
 LEAST_FACE_COVERAGE = 0.8
 DARKEST, BRIGHTEST = 40, 235

@@ -16,14 +16,14 @@ from speechread.teaching.checks import problems_of
 from speechread.teaching.lessons import Lesson, Take
 from speechread.teaching.script import grammar_of
 from speechread.teaching.trimming import trimmed
-from speechread.training.examples import ReadingSettings, read_example
+from speechread.training.dataset import ReadOptions, read_example
 from speechread.training.train import Trained, train
 
 
 def check_take(lesson: Lesson, take: Take) -> list[str]:
     """What is wrong with it, in words for the person. What is read here is kept for the training."""
     voice, recipe = lesson.plan().voice, load_recipe("lda")
-    settings = ReadingSettings("av" if voice else "visual", MouthSource(recipe), lesson.cache_folder)
+    settings = ReadOptions("av" if voice else "visual", MouthSource(recipe), lesson.cache_folder)
     try:
         if take.start or take.end:
             if not (content := trimmed(lesson.recording(take), _clip(lesson, take).excerpt, voice)):

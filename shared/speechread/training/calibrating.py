@@ -1,8 +1,9 @@
-"""Learning the automatic weight, the checks and the confidence from trials."""
+"""The calibrate stage: the acoustic scales, the checks and the confidence, learnt from trials."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import get_args
 
 import msgspec
@@ -16,42 +17,49 @@ from speechread.evaluation.scoring import right_words
 from speechread.fusion import cues
 from speechread.fusion.calibration import UNCALIBRATED, Calibration, Check, Heard, Weights
 from speechread.fusion.integration import LOG_TRUSTS, Ranking, checked, rank
-from speechread.model.model import CrossValidation
+from speechread.model.model import CrossValidation, Model
 from speechread.training.trials import Trial
 from speechread.transcript import Modality
 
 MODALITIES: tuple[Modality, ...] = get_args(Modality)
-# How strongly each set of weights is held near where it started, in trials.
-TRUST_STIFFNESS, CHECK_STIFFNESS, WORD_STIFFNESS = 2.0, 0.02, 1.0
+# Each L2 penalty holds a set of weights near where it started. In trials.
+SCALE_L2_WEIGHT, CHECK_L2_WEIGHT, WORD_L2_WEIGHT = 2.0, 0.02, 1.0
 # What all the trials that ought to fail a check count for, beside all that ought to pass.
 REFUSALS_SHARE: dict[Check, float] = {"speech": 0.15, "known": 0.3, "allowed": 0.15}
 # A sentence with more of its words wrong than this is no example of what should be accepted.
 MOST_WRONG_SHARE = 0.2
-LOOK_ALIKE_CHANCE, MOST_LOOK_ALIKES = 0.25, 10
+LOOK_ALIKE_POSTERIOR, MOST_LOOK_ALIKES = 0.25, 10
+
+
+def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
+    """With its calibration, and with how the trials went in its provenance."""
+    calibration = calibrate(trials)
+    provenance = msgspec.structs.replace(model.provenance, cross_validation=_summary(trials, calibration))
+    return replace(model, calibration=calibration, provenance=provenance)
 
 
 def calibrate(trials: Sequence[Trial], start: Calibration = UNCALIBRATED) -> Calibration:
     """Each part is learnt with those before it in place."""
     spoken = [trial for trial in trials if trial.fault is None]
-    calibration = msgspec.structs.replace(start, trust=_trust(spoken, start))
+    calibration = msgspec.structs.replace(start, trust=_acoustic_scales(spoken, start))
     calibration = msgspec.structs.replace(calibration, checks=_checks(_ranked(trials, calibration), start))
     return msgspec.structs.replace(calibration, words=_words(_ranked(spoken, calibration), start))
 
 
-def cross_validation(trials: Sequence[Trial], calibration: Calibration) -> CrossValidation | None:
+def _summary(trials: Sequence[Trial], calibration: Calibration) -> CrossValidation | None:
     tried: Counter[str] = Counter()
     right: Counter[str] = Counter()
-    doubts: dict[tuple[str, str], float] = {}
+    confusions: dict[tuple[str, str], float] = {}
     for trial, ranking in _ranked([trial for trial in trials if trial.plain], calibration):
         heard = "av" if len(trial.evidence.tracks) == 2 else ranking.heard
         tried[heard] += 1
         right[heard] += ranking.candidates[0].words == trial.words
-        for rival, chance in zip(ranking.candidates, np.exp(log_softmax(ranking.log_odds)).tolist(), strict=True):
-            if heard == "visual" and rival.words != trial.words and chance >= LOOK_ALIKE_CHANCE:
+        for rival, posterior in zip(ranking.candidates, np.exp(log_softmax(ranking.log_odds)).tolist(), strict=True):
+            if heard == "visual" and rival.words != trial.words and posterior >= LOOK_ALIKE_POSTERIOR:
                 first, second = sorted((" ".join(trial.words), " ".join(rival.words)))
-                doubts[first, second] = doubts.get((first, second), 0) + chance
+                confusions[first, second] = confusions.get((first, second), 0) + posterior
     accuracy = {heard: round(100 * right[heard] / count, 1) for heard, count in tried.items()}
-    look_alikes = sorted(doubts, key=lambda pair: -doubts[pair])[:MOST_LOOK_ALIKES]
+    look_alikes = sorted(confusions, key=lambda pair: -confusions[pair])[:MOST_LOOK_ALIKES]
     return CrossValidation(max(tried.values()), accuracy, look_alikes) if tried else None
 
 
@@ -62,7 +70,7 @@ def _ranked(trials: Sequence[Trial], calibration: Calibration) -> list[tuple[Tri
     return [(trial, rank(trial.evidence)) for trial in judged]
 
 
-def _trust(trials: Sequence[Trial], before: Calibration) -> dict[Modality, Weights]:
+def _acoustic_scales(trials: Sequence[Trial], before: Calibration) -> dict[Modality, Weights]:
     """Makes the true sentence as likely as it can be among its rivals."""
     trials = [trial for trial in trials if any(each.words == trial.words for each in trial.evidence.candidates)]
     start = np.array([before.trust[name] for name in MODALITIES])
@@ -79,12 +87,12 @@ def _trust(trials: Sequence[Trial], before: Calibration) -> dict[Modality, Weigh
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         parts = np.exp(np.einsum("ntc,tc->nt", rows, weights).clip(None, LOG_TRUSTS[1]))[:, :, np.newaxis] * margins
-        log_chances = log_softmax(parts.sum(axis=1) + padding, axis=1)
-        return float(-log_chances[:, 0].sum()), np.einsum(
-            "nk,ntk,ntc->tc", np.exp(log_chances), parts, rows, optimize=True
+        log_posteriors = log_softmax(parts.sum(axis=1) + padding, axis=1)
+        return float(-log_posteriors[:, 0].sum()), np.einsum(
+            "nk,ntk,ntc->tc", np.exp(log_posteriors), parts, rows, optimize=True
         )
 
-    return dict(zip(MODALITIES, _minimised(loss, start, TRUST_STIFFNESS).tolist(), strict=True))
+    return dict(zip(MODALITIES, _minimised(loss, start, SCALE_L2_WEIGHT).tolist(), strict=True))
 
 
 def _checks(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> dict[Check, dict[Heard, Weights]]:
@@ -102,7 +110,7 @@ def _checks(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> dic
         share = REFUSALS_SHARE[check] * len(passing) / len(failing)
         counts = [1.0] * len(passing) + [share * weight for _, weight in failing]
         truths = [True] * len(passing) + [False] * len(failing)
-        return _logistic([row for row, _ in passing + failing], truths, counts, start, CHECK_STIFFNESS)
+        return _logistic([row for row, _ in passing + failing], truths, counts, start, CHECK_L2_WEIGHT)
 
     return {
         check: {heard: learnt(check, heard, start) for heard, start in starts.items()}
@@ -117,11 +125,11 @@ def _words(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> Weig
         winner, passes = ranking.candidates[0], math.prod(checked(trial.evidence, ranking).values())
         rows += cues.word_cues(winner, ranking.supports(), ranking.trusts, passes)
         right += right_words(trial.words, winner.words)
-    return _logistic(rows, right, [1.0] * len(rows), before.words, WORD_STIFFNESS)
+    return _logistic(rows, right, [1.0] * len(rows), before.words, WORD_L2_WEIGHT)
 
 
 def _logistic(
-    rows: list[list[float]], truths: list[bool], counts: list[float], start: Weights, stiffness: float
+    rows: list[list[float]], truths: list[bool], counts: list[float], start: Weights, l2_weight: float
 ) -> Weights:
     signed = np.reshape(rows, (-1, len(start))) * np.where(truths, 1, -1)[:, np.newaxis]
 
@@ -129,17 +137,17 @@ def _logistic(
         margins = signed @ weights
         return float(np.logaddexp(0, -margins) @ counts), -(expit(-margins) * counts) @ signed
 
-    learnt: Weights = _minimised(loss, np.array(start), stiffness).tolist()
+    learnt: Weights = _minimised(loss, np.array(start), l2_weight).tolist()
     return learnt
 
 
-def _minimised(loss: Callable[[Floats], tuple[float, Floats]], start: Floats, stiffness: float) -> Floats:
-    """`loss` also gives its slope."""
+def _minimised(loss: Callable[[Floats], tuple[float, Floats]], start: Floats, l2_weight: float) -> Floats:
+    """`loss` also gives its gradient."""
 
-    def held(flat: Floats) -> tuple[float, Floats]:
-        value, slope = loss(flat.reshape(start.shape))
+    def penalised(flat: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(flat.reshape(start.shape))
         away = flat - start.ravel()
-        return value + stiffness * float(away @ away) / 2, slope.ravel() + stiffness * away
+        return value + l2_weight * float(away @ away) / 2, gradient.ravel() + l2_weight * away
 
-    best: Floats = minimize(held, start.ravel(), jac=True, method="L-BFGS-B").x.reshape(start.shape).round(4)
+    best: Floats = minimize(penalised, start.ravel(), jac=True, method="L-BFGS-B").x.reshape(start.shape).round(4)
     return best

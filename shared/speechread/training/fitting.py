@@ -1,103 +1,104 @@
-"""The order in which a model's parts are learnt: alignments, drafts and their trials, then the scorers."""
+"""The fit stage: each track's front end and scorers, from an aligned dataset."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import replace
+from functools import cached_property
 
-import msgspec
-
-from speechread.arrays import Arrays, Floats
+from speechread.arrays import Arrays
+from speechread.language.lexicon import Lexicon
 from speechread.model.model import Model
-from speechread.training.aligning import Aligner
-from speechread.training.calibrating import calibrate, cross_validation
-from speechread.training.examples import Example
-from speechread.training.folds import held_out_folds
-from speechread.training.neural.learners import learner_for
-from speechread.training.noises import Noises
-from speechread.training.scorers import Aligned
+from speechread.model.scorers import Ensemble, Scorers
+from speechread.networks.layers import rounded, to_arrays
+from speechread.progress import Progress, no_progress
+from speechread.training.dataset import Dataset
+from speechread.training.frames import LabelledFrames, sound_frames
+from speechread.training.lips import LipDataset
+from speechread.training.neural.tracks import network_trainer
+from speechread.training.neural.trainer import CLIPS_PER_STEP
 from speechread.training.segmentation import Segmentation
-from speechread.training.sound import aligned_sound
-from speechread.training.teachers import Learnt, MixtureTeacher, NetworkTeacher, Report, Teacher
-from speechread.training.trials import Trial, trials_of
 from speechread.transcript import CHOICE_NOUNS, Modality
 
-# With this many held-out clips, half of the trials are enough, unless a network makes the wait long anyway.
-PLENTY_OF_CLIPS = 30
+# A network spends this share of its steps on its one fold, while its learning rate falls to the second figure.
+FOLD_SHARE, FOLD_RATE = 0.65, 0.35
+LEAST_STEPS = 150
 
 
-@dataclass(frozen=True)
-class Fitter:
-    aligner: Aligner
-    examples: Sequence[Example]
-    segmentation: Segmentation
-    noise_folders: Sequence[Sequence[Floats]] = ()
+class ModelTrainer:
+    """Fits a model without each fold's clips, if there are folds, and last on all of them."""
 
-    def fit(self, blank: Model) -> Model:
-        """`blank` has all but its scorers, lip front end and calibration."""
-        recipe, seed = self.aligner.recipe, self.aligner.seed
-        noises = self.aligner.noises(self.examples, self.noise_folders)
-        teachers = {name: self._teacher(name, noises) for name in self.aligner.modalities}
-        transcripts = [example.clip.words for example in self.examples]
-        has_network = any(recipe.network(name).passes for name in teachers)
-        folds = held_out_folds(transcripts, recipe.calibration.held_out_clips, has_network, seed)
-        trials: list[Trial] = []
-        for number, fold in enumerate(folds, start=1):
-            rest = sorted(set(range(len(transcripts))) - set(fold))
-            step = f"Draft {number} of {len(folds)}, on"
-            draft = self._taught(
-                blank, {name: partial(teacher.draft, rest) for name, teacher in teachers.items()}, step
-            )
-            held_out = [(self.examples[clip], self.segmentation.alignments[clip].states) for clip in fold]
-            trials += trials_of(
-                draft, held_out, noises, hasty=not has_network and sum(map(len, folds)) >= PLENTY_OF_CLIPS
-            )
-        calibration = calibrate(trials)
-        provenance = msgspec.structs.replace(blank.provenance, cross_validation=cross_validation(trials, calibration))
-        model = self._taught(blank, {name: teacher.finish for name, teacher in teachers.items()}, "Training on")
-        return replace(model, calibration=calibration, provenance=provenance)
+    def __init__(
+        self, dataset: Dataset, segmentation: Segmentation, grammar: str, lexicon: Lexicon | None = None
+    ) -> None:
+        self.dataset, self.segmentation = dataset, segmentation
+        self._tracks = {name: _TrackTrainer(name, dataset, segmentation) for name in dataset.modalities}
+        source, topology = dataset.source, segmentation.topology
+        self._untrained = Model(
+            source.recipe, grammar, source.mouth_only, topology, {}, {}, dataset.provenance, source.aam, lexicon
+        )
 
-    def _teacher(self, name: Modality, noises: Noises | None) -> Teacher:
-        recipe, segmentation = self.aligner.recipe, self.segmentation
-        if name == "visual":
-            trainer = self.aligner.lip_trainer(self.examples, segmentation)
-
-            def align(clips: Sequence[int] | None) -> tuple[Aligned, Arrays]:
-                own = trainer if clips is None else trainer.of_clips(clips)
-                return own.aligned(arrays := own.learn_front_end()), arrays
-
-        else:
-            assert noises is not None
-            every_clip = cache(partial(aligned_sound, segmentation, self.examples, noises, recipe, self.aligner.seed))
-
-            def align(clips: Sequence[int] | None) -> tuple[Aligned, Arrays]:
-                return every_clip() if clips is None else every_clip().of_clips(clips), {}
-
-        if not recipe.network(name).passes:
-            return MixtureTeacher(align, recipe.hmm)
-        learner = learner_for(name, self.aligner, self.examples, segmentation.labels, segmentation.topology, noises)
-        return NetworkTeacher(learner, align, recipe.hmm)
-
-    def _taught(self, blank: Model, lessons: Mapping[Modality, Callable[[Report], Learnt]], step: str) -> Model:
-        """The tracks learn side by side."""
+    def fit(self, progress: Progress = no_progress, step: str = "Training on", held_out: Collection[int] = ()) -> Model:
+        """An uncalibrated model, whose tracks train side by side. With clips held out, it has no first pass."""
+        clips = sorted(set(range(len(self.dataset.examples))).difference(held_out))
         called_off = threading.Event()
 
-        def teach(name: Modality) -> Learnt:
+        def fit_track(name: Modality) -> tuple[Scorers, Arrays]:
             def report(share: float) -> None:
                 if called_off.is_set():
                     raise CancelledError
-                self.aligner.progress(f"{step} {CHOICE_NOUNS[name]}", share, 1)
+                progress(f"{step} {CHOICE_NOUNS[name]}", share, 1)
 
             report(0)
-            learnt = lessons[name](report)
+            fitted = self._tracks[name].fit(clips, not held_out, report)
             report(1)
-            return learnt
+            return fitted
 
-        with ThreadPoolExecutor(len(lessons)) as pool:
+        with ThreadPoolExecutor(len(self._tracks)) as pool:
             try:
-                learnt = dict(zip(lessons, pool.map(teach, lessons), strict=True))
+                scorers, front_ends = zip(*pool.map(fit_track, self._tracks), strict=True)
             finally:
                 called_off.set()
-        arrays = learnt["visual"].lip_arrays if "visual" in learnt else {}
-        return replace(blank, scorers={name: each.scorers for name, each in learnt.items()}, lip_arrays=arrays)
+        arrays = {key: array for front_end in front_ends for key, array in front_end.items()}
+        return replace(self._untrained, scorers=dict(zip(self._tracks, scorers, strict=True)), lip_arrays=arrays)
+
+
+class _TrackTrainer:
+    """Mixtures are estimated anew by each fit. A network goes on from where the fit before left it."""
+
+    def __init__(self, name: Modality, dataset: Dataset, segmentation: Segmentation) -> None:
+        self._name, self._dataset, self._segmentation = name, dataset, segmentation
+        passes = dataset.recipe.network(name).passes
+        self._network = network_trainer(name, dataset, segmentation) if passes else None
+        self._steps_left, self._rate = max(passes * len(dataset.examples) // CLIPS_PER_STEP, LEAST_STEPS), 1.0
+
+    def fit(self, clips: Sequence[int], is_last: bool, report: Callable[[float], None]) -> tuple[Scorers, Arrays]:
+        """The scorers and the front end's arrays. `report` is told the share done, and raises to call it off."""
+        if self._network:
+            steps, rate = (self._steps_left, 0.0) if is_last else (round(FOLD_SHARE * self._steps_left), FOLD_RATE)
+            for done, _ in enumerate(self._network.train(clips, steps, (self._rate, rate))):
+                report(done / steps)
+            self._steps_left, self._rate = self._steps_left - steps, rate
+        frames, hmm = self._frames(clips), self._dataset.recipe.hmm
+        first_pass = frames.first_pass(hmm) if is_last else None
+        if not self._network:
+            return Scorers(first_pass, frames.final(hmm)), frames.front_end
+        front, network = self._network.averaged()
+        network, share = replace(network, layers=rounded(network.layers)), network.recipe.mixture_share
+        final = Ensemble(network, frames.final(hmm), share) if share else network
+        return Scorers(first_pass, final), {**frames.front_end, **to_arrays(rounded(front))}
+
+    def _frames(self, clips: Sequence[int]) -> LabelledFrames:
+        if self._name == "audio":
+            return self._sound.subset(clips)
+        # The front end learns from labels, so it must not see the held-out clips either.
+        lips = self._lips.subset(clips)
+        return lips.frames(lips.fit_front_end())
+
+    @cached_property
+    def _sound(self) -> LabelledFrames:
+        return sound_frames(self._dataset, self._segmentation)
+
+    @cached_property
+    def _lips(self) -> LipDataset:
+        return LipDataset.augmented(self._dataset, self._segmentation)

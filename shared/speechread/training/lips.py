@@ -1,8 +1,7 @@
-"""Training on the lips: the front end, then the states."""
+"""Training the lip front end, and the labelled frames that it gives."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -16,9 +15,10 @@ from speechread.features.methods.scatter import Scatter
 from speechread.hmm.topology import PAUSE, Topology
 from speechread.model.recipe import Recipe
 from speechread.parallel import map_in_threads
-from speechread.training.scorers import Aligned
+from speechread.training.augmentation import augment_mouths
+from speechread.training.dataset import Dataset
+from speechread.training.frames import LabelledFrames
 from speechread.training.segmentation import Segmentation, realigned
-from speechread.training.varied_mouths import varied_mouths
 
 # Sums are gathered in a fixed number of parts, so that their rounding does not depend on the number of cores.
 SCATTER_PARTS = 8
@@ -32,26 +32,26 @@ def lip_features(mouths: Mouths, frames: int, recipe: Recipe, arrays: Arrays) ->
 
 
 @dataclass(frozen=True)
-class LipTrainer:
-    """Works on every clip and its jittered copies. It is a front end's LipData."""
+class LipDataset:
+    """The `LipData` that a front end learns from."""
 
     mouths: Sequence[Mouths]
+    """Every clip, then every clip's first jittered copy, and so on."""
     segmentation: Segmentation
     recipe: Recipe
-    seed: int
-    tying: Ints | None = None
-    copies: Sequence[Mouths] | None = None
-    """Every clip's first jittered copy, then every clip's second, and so on, if they are made already."""
 
-    def of_clips(self, clips: Sequence[int]) -> "LipTrainer":
-        copies = [
-            self._copies[first + clip] for first in range(0, len(self._copies), len(self.mouths)) for clip in clips
-        ]
-        return replace(
-            self, mouths=[self.mouths[n] for n in clips], segmentation=self.segmentation.of_clips(clips), copies=copies
-        )
+    @classmethod
+    def augmented(cls, dataset: Dataset, segmentation: Segmentation) -> "LipDataset":
+        mouths = dataset.mouths
+        numbers = range(len(mouths), (1 + dataset.recipe.lips.jittered_copies) * len(mouths))
+        copies = [augment_mouths(mouths[n % len(mouths)], np.random.default_rng([dataset.seed, 1, n])) for n in numbers]
+        return cls(mouths + copies, segmentation, dataset.recipe)
 
-    def learn_front_end(self) -> Arrays:
+    def subset(self, clips: Sequence[int]) -> "LipDataset":
+        mouths = [self.mouths[number] for number in self.segmentation.copies_of(clips, len(self.mouths))]
+        return LipDataset(mouths, self.segmentation.subset(clips), self.recipe)
+
+    def fit_front_end(self) -> Arrays:
         lips = self.recipe.lips
         method = lip_method(lips.front_end)
         learnt = {name: np.asarray(array) for name, array in method.learn(self, lips).items()}
@@ -65,25 +65,23 @@ class LipTrainer:
             raise SpeechreadError("invalid_recipe", message, "recipe")
         return arrays
 
-    def as_aligned(self, arrays: Arrays) -> Aligned:
-        """The features of every copy."""
+    def frames(self, front_end: Arrays, realignments: int = REALIGNMENTS) -> LabelledFrames:
+        """The features of every copy, labelled after the lips have realigned the clips for themselves."""
 
         def features(number: int) -> Features:
             states = self._states(number)
-            return without_mean(lip_features(self._copy(number), len(states), self.recipe, arrays), states != PAUSE)
+            return without_mean(lip_features(self.mouths[number], len(states), self.recipe, front_end), states != PAUSE)
 
-        labels = list(map(self._states, self._numbers))
-        return Aligned(self.segmentation, map_in_threads(features, self._numbers), labels, self.tying)
-
-    def aligned(self, arrays: Arrays) -> Aligned:
-        """The same, after the lips have realigned the clips for themselves."""
-        segmentation, aligned = self.segmentation, self.as_aligned(arrays)
-        for _ in range(REALIGNMENTS):
-            segmentation = realigned(
-                segmentation, aligned.features[: len(self.mouths)], aligned.mixtures(self.recipe.hmm)
-            )
-            aligned = replace(aligned, labels=segmentation.labels * (1 + self.recipe.lips.jittered_copies))
-        return aligned
+        segmentation, copies = self.segmentation, 1 + self.recipe.lips.jittered_copies
+        every_copy = map_in_threads(features, self._numbers)
+        frames = LabelledFrames(
+            segmentation, every_copy, segmentation.labels * copies, segmentation.lip_tying, front_end
+        )
+        for _ in range(realignments):
+            originals = every_copy[: len(segmentation.sentences)]
+            segmentation = realigned(segmentation, originals, frames.estimate(self.recipe.hmm))
+            frames = replace(frames, labels=segmentation.labels * copies)
+        return frames
 
     @property
     def dims(self) -> int:
@@ -113,29 +111,18 @@ class LipTrainer:
 
     @property
     def _numbers(self) -> range:
-        return range((1 + self.recipe.lips.jittered_copies) * len(self.mouths))
+        return range(len(self.mouths))
 
     def _states(self, number: int) -> Ints:
-        return self.segmentation.alignments[number % len(self.mouths)].states
+        return self.segmentation.alignments[number % len(self.segmentation.alignments)].states
 
     def _labelled_vectors(self, number: int) -> tuple[Floats, Ints]:
         states = self._states(number)[:: FRAME_RATE_HZ // self.recipe.mouth.frame_rate]
-        vectors, found = ViewStacker(self.recipe).stack(self._copy(number), last=True)
+        vectors, found = ViewStacker(self.recipe).stack(self.mouths[number], last=True)
         usable = np.flatnonzero(found[: len(states)])
         vectors, states = vectors[usable].astype(np.float32), states[usable]
         # The decoder will subtract each utterance's mean, so differences between clips are no concern of a front end's.
         if (speech := states != PAUSE).any():
             vectors -= vectors[speech].mean(axis=0)
-        return vectors, states if self.tying is None else self.tying[states]
-
-    def _copy(self, number: int) -> Mouths:
-        return self.mouths[number] if number < len(self.mouths) else self._copies[number - len(self.mouths)]
-
-    @cached_property
-    def _copies(self) -> Sequence[Mouths]:
-        if self.copies is not None:
-            return self.copies
-        numbers = self._numbers[len(self.mouths) :]
-        return [
-            varied_mouths(self.mouths[n % len(self.mouths)], np.random.default_rng([self.seed, 1, n])) for n in numbers
-        ]
+        tying = self.segmentation.lip_tying
+        return vectors, states if tying is None else tying[states]

@@ -18,10 +18,17 @@ SPLIT_DEVIATIONS = 0.2
 MOST_FRAMES_PER_STATE = 40_000
 
 
-class Mixture(NamedTuple):
+class Components(NamedTuple):
+    """One state's Gaussians: (components,), (components, dims) and (components, dims)."""
+
     weights: Floats
     means: Floats
     variances: Floats
+
+    @classmethod
+    def of_state(cls, mixtures: Mixtures, state: int) -> "Components":
+        own = slice(*mixtures.offsets[state : state + 2])
+        return cls(mixtures.weights[own], mixtures.means[own], mixtures.variances[own])
 
 
 def estimate_mixtures(
@@ -38,58 +45,58 @@ def estimate_mixtures(
     # With one frame a state the scatter is 0, so a little of the overall variance is always there.
     pooled = scatter / max(sum(map(len, groups[1:])), 1) + 0.01 * overall_variance + 1e-6
 
-    def estimate(state: int) -> Mixture:
+    def estimate(state: int) -> Components:
         # A state that no frame reached is centred on 0: the mean of the statics, and no movement.
         frames = values[groups[state]] if len(groups[state]) else np.zeros_like(values[:1])
         most = recipe.pause_mixtures if state == PAUSE else recipe.mixtures
         size = min(most, max(1, len(frames) // recipe.frames_per_mixture))
-        return fit_mixture(frames, size, pooled, recipe.variance_prior_frames)
+        return fit_components(frames, size, pooled, recipe.variance_prior_frames)
 
     return joined(map_in_threads(estimate, range(state_count)))
 
 
-def joined(mixtures: Sequence[Mixture]) -> Mixtures:
-    sizes = np.array([len(mixture.weights) for mixture in mixtures], np.int64)
-    return Mixtures(sizes, *(np.concatenate(part).astype(np.float32) for part in zip(*mixtures, strict=True)))
+def joined(states: Sequence[Components]) -> Mixtures:
+    sizes = np.array([len(components.weights) for components in states], np.int64)
+    return Mixtures(sizes, *(np.concatenate(part).astype(np.float32) for part in zip(*states, strict=True)))
 
 
-def fit_mixture(frames: Floats, size: int, prior_variance: Floats, prior_frames: float) -> Mixture:
-    """Grows a mixture by splitting its heaviest components, with EM steps between. No chance is involved."""
+def fit_components(frames: Floats, size: int, prior_variance: Floats, prior_frames: float) -> Components:
+    """Grows a mixture by splitting its heaviest components, with EM steps between. Nothing is random."""
     terms = quadratic_terms(frames.astype(np.float64))
-    mixture = maximise(terms.sum(axis=0, keepdims=True), prior_variance, prior_frames)
+    components = maximise(terms.sum(axis=0, keepdims=True), prior_variance, prior_frames)
     for _ in range((size - 1).bit_length()):
-        mixture = _split(mixture, min(size - len(mixture.weights), len(mixture.weights)))
+        components = _split(components, min(size - len(components.weights), len(components.weights)))
         for _ in range(EM_STEPS_PER_SPLIT):
-            mixture = maximise(component_shares(mixture, terms) @ terms, prior_variance, prior_frames)
-    return mixture
+            components = maximise(component_posteriors(components, terms) @ terms, prior_variance, prior_frames)
+    return components
 
 
-def component_shares(mixture: Mixture, terms: Floats) -> Floats:
-    """(components, frames): how each frame, given as `quadratic_terms`, is shared among the components."""
-    log_densities = density_coefficients(*mixture) @ terms.T
-    shares: Floats = np.exp(np.maximum(log_densities - log_densities.max(axis=0), -50))
-    shares /= shares.sum(axis=0)
-    return shares
+def component_posteriors(components: Components, terms: Floats) -> Floats:
+    """(components, frames): each component's posterior at each frame, given as `quadratic_terms`."""
+    log_densities = density_coefficients(*components) @ terms.T
+    posteriors: Floats = np.exp(np.maximum(log_densities - log_densities.max(axis=0), -50))
+    posteriors /= posteriors.sum(axis=0)
+    return posteriors
 
 
-def maximise(moments: Floats, prior_variance: Floats, prior_frames: float) -> Mixture:
+def maximise(moments: Floats, prior_variance: Floats, prior_frames: float) -> Components:
     """`moments` holds each component's summed `quadratic_terms`. Components that have starved are dropped."""
     moments = moments[moments[:, -1] >= min(2.0, moments[:, -1].max())]
     counts = moments[:, -1:]
     sums, squares = np.split(moments[:, :-1], 2, axis=1)
     means = sums / counts
     variances = (np.maximum(squares - sums * means, 0) + prior_frames * prior_variance) / (counts + prior_frames)
-    return Mixture(counts[:, 0] / counts.sum(), means, variances)
+    return Components(counts[:, 0] / counts.sum(), means, variances)
 
 
-def _split(mixture: Mixture, count: int) -> Mixture:
-    chosen = np.argsort(-mixture.weights, kind="stable")[:count]
-    weights, means = mixture.weights.copy(), mixture.means.copy()
-    offsets = SPLIT_DEVIATIONS * np.sqrt(mixture.variances[chosen])
+def _split(components: Components, count: int) -> Components:
+    chosen = np.argsort(-components.weights, kind="stable")[:count]
+    weights, means = components.weights.copy(), components.means.copy()
+    offsets = SPLIT_DEVIATIONS * np.sqrt(components.variances[chosen])
     weights[chosen] /= 2
     means[chosen] -= offsets
-    return Mixture(
+    return Components(
         np.concatenate([weights, weights[chosen]]),
         np.concatenate([means, means[chosen] + 2 * offsets]),
-        np.concatenate([mixture.variances, mixture.variances[chosen]]),
+        np.concatenate([components.variances, components.variances[chosen]]),
     )

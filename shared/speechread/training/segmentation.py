@@ -29,7 +29,7 @@ PAUSE_BOOST = 2.0
 LIP_MARGIN_FRAMES, LIP_PAUSE_BOOST, SHORT_CLIP_FRAMES = 20, -1.0, 140
 
 
-class Heat(NamedTuple):
+class Annealing(NamedTuple):
     """Draws alignments at random from flattened scores.
 
     The best path alone keeps its first mistakes: a word goes on owning its neighbour's first sound. Starting hot and
@@ -47,20 +47,26 @@ class Segmentation:
     """Each clip's entries in the topology."""
     alignments: Sequence[Alignment]
     pause_boost: float = PAUSE_BOOST
+    lip_tying: Ints | None = None
+    """(states,): the state that each one looks the same as. They still sound different."""
 
     def words(self, clip: int) -> list[str]:
         return [self.topology.words[entry] for entry in self.sentences[clip]]
 
-    def of_clips(self, clips: Sequence[int]) -> "Segmentation":
+    def subset(self, clips: Sequence[int]) -> "Segmentation":
         return replace(
             self, sentences=[self.sentences[n] for n in clips], alignments=[self.alignments[n] for n in clips]
         )
+
+    def copies_of(self, clips: Sequence[int], total: int) -> list[int]:
+        """Where these clips stand among `total` items: every clip, then every clip's first copy, and so on."""
+        return [first + clip for first in range(0, total, len(self.sentences)) for clip in clips]
 
     @property
     def labels(self) -> list[Ints]:
         return [alignment.states for alignment in self.alignments]
 
-    def centred(self, features: Sequence[Features]) -> list[Features]:
+    def normalised(self, features: Sequence[Features]) -> list[Features]:
         return [without_mean(clip, states != PAUSE) for clip, states in zip(features, self.labels, strict=True)]
 
 
@@ -76,17 +82,12 @@ def active_span(activity: Floats, least_frames: int) -> tuple[int, int]:
 
 def flat_start(
     transcripts: Sequence[Sequence[str]],
-    phones: Topology | None,
+    topology: Topology,
     activities: Sequence[Floats],
     recipe: HmmRecipe,
     by_lips: bool = False,
 ) -> Segmentation:
-    """Shares each clip's active span among its words. In any script, a longer spelling tends to take longer.
-
-    `phones` spells the words. Without it, each word is a unit.
-    """
-    words = sorted({word for transcript in transcripts for word in transcript})
-    topology = phones or Topology(words, [1] * len(words), np.full(1 + len(words), 0.5))
+    """Shares each clip's active span among its words. In any script, a longer spelling tends to take longer."""
     sentences = [[topology.word_numbers[word][0] for word in transcript] for transcript in transcripts]
     keeps_margins = (
         by_lips and max(map(len, transcripts)) == 1 and np.median(list(map(len, activities))) < SHORT_CLIP_FRAMES
@@ -126,31 +127,31 @@ def resized(segmentation: Segmentation, recipe: HmmRecipe) -> Segmentation:
 
 
 def refined(
-    segmentation: Segmentation, features: Sequence[Features], recipe: HmmRecipe, heat: Heat | None = None
+    segmentation: Segmentation, features: Sequence[Features], recipe: HmmRecipe, annealing: Annealing | None = None
 ) -> Segmentation:
     """One round of Viterbi training: estimate single Gaussians from the alignments, then align again."""
     recipe = msgspec.structs.replace(recipe, mixtures=1, pause_mixtures=4)
-    centred = segmentation.centred(features)
-    scorer = estimate_mixtures(centred, segmentation.labels, segmentation.topology.state_count, recipe)
-    return realigned(segmentation, centred, scorer, heat)
+    normalised = segmentation.normalised(features)
+    scorer = estimate_mixtures(normalised, segmentation.labels, segmentation.topology.state_count, recipe)
+    return realigned(segmentation, normalised, scorer, annealing)
 
 
 def realigned(
-    segmentation: Segmentation, centred: Sequence[Features], scorer: Mixtures, heat: Heat | None = None
+    segmentation: Segmentation, normalised: Sequence[Features], scorer: Mixtures, annealing: Annealing | None = None
 ) -> Segmentation:
     topology = segmentation.topology
 
     def realign(index: int) -> tuple[Sequence[int], Alignment]:
         words = segmentation.words(index)
-        scores = scorer.log_scores(centred[index], states_of_words(topology, words))
+        scores = scorer.log_scores(normalised[index], states_of_words(topology, words))
         scores[:, PAUSE] += segmentation.pause_boost
-        sentence = segmentation.sentences[index] if heat else pronounced(topology, words, scores)
-        if heat:
-            scores /= heat.temperature
-        alignment = align(topology.chains, sentence, scores, (heat.seed + index) % 2**32 if heat else None)
+        sentence = segmentation.sentences[index] if annealing else pronounced(topology, words, scores)
+        if annealing:
+            scores /= annealing.temperature
+        alignment = align(topology.chains, sentence, scores, (annealing.seed + index) % 2**32 if annealing else None)
         return (sentence, alignment) if alignment else (segmentation.sentences[index], segmentation.alignments[index])
 
-    sentences, alignments = zip(*map_in_threads(realign, range(len(centred))), strict=True)
+    sentences, alignments = zip(*map_in_threads(realign, range(len(normalised))), strict=True)
     return with_transitions(replace(segmentation, sentences=sentences, alignments=alignments))
 
 

@@ -24,7 +24,7 @@ FEWEST_EXAMPLES = 8
 MARGIN_SECONDS = 0.6
 
 
-class _Heard(NamedTuple):
+class _Transcribed(NamedTuple):
     clip: LabelledClip
     confidence: float
     """Of its least certain word."""
@@ -48,7 +48,7 @@ def self_labelled(clips: Sequence[LabelledClip], grammar: str | None, progress: 
             raise
         return SelfLabelled(labelled, f"The clips with no text were left out. {error}", [])
     results = list(
-        counted(map_in_processes(partial(_listen, grammar), unlabelled), "Transcribing", len(unlabelled), progress)
+        counted(map_in_processes(partial(_transcribe, grammar), unlabelled), "Transcribing", len(unlabelled), progress)
     )
     problems = [result for result in results if isinstance(result, str)]
     heard = [each for result in results if not isinstance(result, str) for each in result]
@@ -66,7 +66,7 @@ def self_labelled(clips: Sequence[LabelledClip], grammar: str | None, progress: 
     return SelfLabelled([*labelled, *(clip for clip, _ in heard if clip in kept)], note, problems)
 
 
-def _listen(grammar: str | None, clip: LabelledClip) -> list[_Heard] | str:
+def _transcribe(grammar: str | None, clip: LabelledClip) -> list[_Transcribed] | str:
     recognizer, path = Recognizer(english()), clip.audio or clip.path
     try:
         with open_file(path) as file, Clip(file, str(path), clip.excerpt) as media:
@@ -85,5 +85,5 @@ def _listen(grammar: str | None, clip: LabelledClip) -> list[_Heard] | str:
             end = utterance.end + min(MARGIN_SECONDS, (after - utterance.end) / 2)
             excerpt = Excerpt(clip.excerpt.start + start, min(clip.excerpt.start + end, clip.excerpt.end))
             labelled = replace(clip, words=tuple(utterance.text.split()), excerpt=excerpt)
-            heard.append(_Heard(labelled, min(word.confidence for word in utterance.words)))
+            heard.append(_Transcribed(labelled, min(word.confidence for word in utterance.words)))
     return heard

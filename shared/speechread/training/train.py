@@ -1,4 +1,4 @@
-"""Training from a manifest to a saved model."""
+"""Training from a manifest to a saved model: checking the request, then the stages in order."""
 
 import os
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ from typing import get_args
 
 import msgspec
 
-from speechread.blocks import FRAME_RATE_HZ
 from speechread.corpus.manifest import LabelledClip, read_manifest
 from speechread.errors import SpeechreadError
 from speechread.evaluation.measuring import measure
@@ -17,7 +16,7 @@ from speechread.features.methods import lip_method
 from speechread.hmm.graph import require_known_words
 from speechread.language.lexicon import parse_lexicon, parse_visemes
 from speechread.model.bundle import load_model, save_model
-from speechread.model.model import ModalityChoice, Model, Provenance
+from speechread.model.model import ModalityChoice, Model
 from speechread.model.recipe import Recipe, load_recipe
 from speechread.model.store import find_model
 from speechread.parallel import one_native_thread
@@ -26,19 +25,26 @@ from speechread.pretrained.letters import is_letters
 from speechread.progress import Progress, no_progress
 from speechread.text_files import read_text
 from speechread.training.adapting import adapted
-from speechread.training.aligning import Aligner
+from speechread.training.aligning import align_dataset
 from speechread.training.appearance import build_models
 from speechread.training.cache import default_cache_folder
-from speechread.training.choice import AUTOMATIC, suited_recipe
-from speechread.training.examples import Example, ReadingSettings, read_examples
-from speechread.training.fitting import Fitter
-from speechread.training.grammars import check_grammar, fitting_grammar
+from speechread.training.calibrating import calibrated
+from speechread.training.dataset import Dataset, ReadOptions, read_dataset
+from speechread.training.fitting import ModelTrainer
+from speechread.training.folds import cross_validate
 from speechread.training.landmarks import label_with_mesh, read_pts_folder
 from speechread.training.noises import load_noises
-from speechread.training.segmentation import FEWEST_STATES
 from speechread.training.self_labelling import self_labelled
+from speechread.training.vocabulary import Units, check_grammar, default_grammar
 
 PathLike = str | os.PathLike[str]
+
+AUTOMATIC = "auto"
+FEWEST_CLIPS_FOR_LIP_NETWORK, FEWEST_CLIPS_FOR_SOUND_NETWORK, MANY_CLIPS = 96, 300, 1200
+# A network is shown about this many words in all, which takes two minutes, unless that is too few or too many passes.
+WORDS_SHOWN, FEWEST_PASSES, MOST_PASSES = 165_000, 15, 80
+# What the pauses round a clip cost, in words.
+PAUSE_WORDS = 5
 
 
 @dataclass(frozen=True)
@@ -98,42 +104,32 @@ def train(
     if not all(clip.words for clip in clips):
         clips, note, skipped = self_labelled(clips, grammar_text, progress)
         warnings.append(note)
-    wanted = named or suited_recipe(clips)
-    aligner = _aligner(wanted.changed({"sound": {"scorer": "own"}}), seed, lexicon, visemes, progress)
+    wanted = named or _suited_recipe(clips)
+    # `english` joins a model only once that is trained.
+    own = wanted.changed({"sound": {"scorer": "own"}})
+    lip_method(own.lips.front_end)
+    units = _units(own, lexicon, visemes)
     if base:
         words = dict.fromkeys(word for clip in clips for word in clip.words)
         require_known_words(words, base.topology_for(words).word_numbers, data)
     else:
-        check_grammar(grammar_text, grammar_name, clips, aligner, warnings)
+        check_grammar(grammar_text, grammar_name, [clip.words for clip in clips], units, warnings)
 
     with one_native_thread():
-        source = (
-            base.mouth_source if base else mouth_source(aligner.recipe, clips, modality, mouth_only, landmarks, seed)
+        source = base.mouth_source if base else mouth_source(own, clips, modality, mouth_only, landmarks, seed)
+        options = ReadOptions(modality, source, default_cache_folder() if cache is True else cache or None)
+        dataset = read_dataset(data, clips, options, progress).seeded(seed, noises)
+        skipped += dataset.skipped
+        grammar_text, choice = (
+            default_grammar(dataset.transcripts) if grammar_text is None else (grammar_text, "as given")
         )
-        reading = ReadingSettings(modality, source, default_cache_folder() if cache is True else cache or None)
-        aligner, examples = _usable_examples(clips, reading, aligner, skipped)
-        clips = [example.clip for example in examples]
-        seconds = sum(map(aligner.frame_count, examples)) / FRAME_RATE_HZ
-        provenance = Provenance(data, len(clips), seconds, len({clip.speaker for clip in clips}), seed)
-        grammar_text, choice = fitting_grammar(clips) if grammar_text is None else (grammar_text, "as given")
-        choice = f'that of "{base.name}"' if base and grammar is None else choice
         if base:
-            model = replace(adapted(base, aligner, examples, noises), grammar=grammar_text, provenance=provenance)
+            choice = f'that of "{base.name}"' if grammar is None else choice
+            model = replace(adapted(base, dataset, progress), grammar=grammar_text, provenance=dataset.provenance)
         else:
-            check_grammar(grammar_text, grammar_name, clips, aligner, skipped)
-            segmentation = aligner.segment(examples)
-            blank = Model(
-                aligner.recipe,
-                grammar_text,
-                mouth_only,
-                segmentation.topology,
-                {},
-                {},
-                provenance,
-                source.aam,
-                aligner.lexicon,
-            )
-            model = Fitter(aligner, examples, segmentation, noises).fit(blank)
+            # Again, for a word's only clips may have been left out.
+            check_grammar(grammar_text, grammar_name, dataset.transcripts, units, skipped)
+            model = _new_model(dataset, units, grammar_text, progress)
             if wanted.sound.scorer == "english" and "audio" in model.scorers:
                 model = paired(model)
                 model.language()
@@ -148,9 +144,30 @@ def train(
         )
         save_model(replace(model, provenance=provenance), out)
         skipped += evaluation.problems
-    faceless = [example.clip for example in examples if "visual" in aligner.modalities and example.fault("visual")]
-    warnings += [f'{clip.place}: "{clip.path}" shows no face for most of its length.' for clip in faceless]
-    return Trained(load_model(out), choice, skipped, warnings)
+    return Trained(load_model(out), choice, skipped, warnings + dataset.warnings)
+
+
+def _new_model(dataset: Dataset, units: Units, grammar: str, progress: Progress) -> Model:
+    """The stages after reading: align, fit (fold by fold, then on every clip) and calibrate."""
+    segmentation = align_dataset(dataset, units, progress)
+    trainer = ModelTrainer(dataset, segmentation, grammar, units.lexicon)
+    trials = cross_validate(trainer, progress)
+    model = trainer.fit(progress)
+    return calibrated(model, trials)
+
+
+def _suited_recipe(clips: Sequence[LabelledClip]) -> Recipe:
+    """For the amount of data."""
+    if len(clips) < FEWEST_CLIPS_FOR_LIP_NETWORK:
+        return load_recipe("few")
+    words = sum(len(clip.words) for clip in clips)
+    passes = {"passes": min(max(WORDS_SHOWN // (words + PAUSE_WORDS * len(clips)), FEWEST_PASSES), MOST_PASSES)}
+    # Many clips vary enough by themselves, and every copy costs memory.
+    copies = {"lips": {"jittered_copies": 1}, "sound": {"noisy_copies": 1}} if len(clips) > MANY_CLIPS else {}
+    # A network that has only heard single words takes the pauses round them for part of them, and fails on strings.
+    if len(clips) < FEWEST_CLIPS_FOR_SOUND_NETWORK or words < 2 * len(clips):
+        return load_recipe("lda").changed({"lip_network": passes, **copies})
+    return load_recipe("neural").changed({"lip_network": passes, "sound_network": passes, **copies})
 
 
 def _base(name_or_path: PathLike, has_other_settings: bool) -> Model:
@@ -166,24 +183,6 @@ def _base(name_or_path: PathLike, has_other_settings: bool) -> Model:
     return base
 
 
-def _usable_examples(
-    clips: Sequence[LabelledClip], reading: ReadingSettings, aligner: Aligner, skipped: list[str]
-) -> tuple[Aligner, list[Example]]:
-    """The aligner comes back knowing which tracks to learn. Each clip that is left out adds a message to `skipped`."""
-    read, modalities, problems = read_examples(clips, reading, aligner.progress)
-    aligner, examples = replace(aligner, modalities=modalities), []
-    for example in read:
-        if aligner.frame_count(example) < FEWEST_STATES * len(example.clip.words):
-            problems.append(f'{example.clip.place}: "{example.clip.path}" is too short for its words.')
-        else:
-            examples.append(example)
-    if 2 * len(examples) < len(clips):
-        message = f"{len(problems)} of {len(clips)} clips cannot be used.\n" + "\n".join(problems[:5])
-        raise SpeechreadError("invalid_manifest", message)
-    skipped += problems
-    return aligner, examples
-
-
 def _check_request(out: Path, modality: str | None, seed: int) -> None:
     if out.is_dir():
         message = f'"{out}" is a folder; give the model a file name, such as "{out / "mine.speechread"}".'
@@ -194,23 +193,16 @@ def _check_request(out: Path, modality: str | None, seed: int) -> None:
         raise SpeechreadError("invalid_request", f"The seed is {seed}; it must be 0 or more.", "seed")
 
 
-def _aligner(
-    recipe: Recipe,
-    seed: int,
-    lexicon: PathLike | None,
-    visemes: PathLike | None,
-    progress: Progress,
-) -> Aligner:
-    lip_method(recipe.lips.front_end)
+def _units(recipe: Recipe, lexicon: PathLike | None, visemes: PathLike | None) -> Units:
     if (lexicon and recipe.hmm.units == "words") or (visemes and recipe.hmm.units != "visemes"):
         message = f'The recipe has hmm.units = "{recipe.hmm.units}", which has no use for that lexicon or viseme map.'
         raise SpeechreadError("invalid_request", message, "recipe")
-    aligner = Aligner(recipe, (), seed, progress=progress)
+    units = Units(recipe.hmm.units)
     if lexicon:
-        aligner = replace(aligner, lexicon=parse_lexicon(read_text(Path(lexicon), "invalid_request"), str(lexicon)))
+        units = replace(units, lexicon=parse_lexicon(read_text(Path(lexicon), "invalid_request"), str(lexicon)))
     if visemes:
-        aligner = replace(aligner, visemes=parse_visemes(read_text(Path(visemes), "invalid_request"), str(visemes)))
-    return aligner
+        units = replace(units, visemes=parse_visemes(read_text(Path(visemes), "invalid_request"), str(visemes)))
+    return units
 
 
 def mouth_source(

@@ -1,4 +1,4 @@
-"""Trying a draft model on clips that it has not seen: as they are, in bad conditions, and where it ought to refuse."""
+"""Trying a model on clips that it has not seen: as they are, in bad conditions, and where it ought to refuse."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,12 +22,11 @@ from speechread.language.grammar import word_loop
 from speechread.model.language import Language
 from speechread.model.model import Model
 from speechread.parallel import map_in_threads
-from speechread.training.examples import Example
+from speechread.training.augmentation import PADDING_FRAMES, augment_mouths, augment_sound
+from speechread.training.dataset import Example
 from speechread.training.lips import lip_features
 from speechread.training.noises import Noises
 from speechread.training.segmentation import states_of_words
-from speechread.training.varied_mouths import varied_mouths
-from speechread.training.varied_sound import PADDING_FRAMES, varied_sound
 from speechread.transcript import Modality
 
 MARGIN_FRAMES = 35
@@ -38,19 +37,19 @@ FORBIDDEN = 1e4
 # Real words that were not taught are far harder to refuse than the made-up kinds, and matter most.
 UNTAUGHT_WEIGHT = 6.0
 
-Version = Literal["plain", "varied", "backwards", "shuffled", "untaught", "nothing"]
+Version = Literal["plain", "augmented", "backwards", "shuffled", "untaught", "nothing"]
 FAULTS: dict[Version, Check] = {"backwards": "known", "shuffled": "known", "untaught": "known", "nothing": "speech"}
 Condition = tuple[Version, Version, bool]
 """The version of the sound and of the lips, and whether one of the words is taken out of the grammar."""
 CONDITIONS: list[Condition] = [
     ("plain", "plain", False),
-    ("varied", "plain", False),
-    ("varied", "varied", False),
-    ("varied", "varied", False),
-    ("varied", "shuffled", False),
-    ("nothing", "varied", False),
+    ("augmented", "plain", False),
+    ("augmented", "augmented", False),
+    ("augmented", "augmented", False),
+    ("augmented", "shuffled", False),
+    ("nothing", "augmented", False),
     ("plain", "plain", True),
-    ("varied", "varied", True),
+    ("augmented", "augmented", True),
     ("backwards", "backwards", False),
     ("shuffled", "shuffled", False),
     ("untaught", "untaught", False),
@@ -70,23 +69,23 @@ class Trial(NamedTuple):
 
 
 def trials_of(
-    draft: Model, clips: Sequence[tuple[Example, Ints]], noises: Noises | None, hasty: bool = False
+    model: Model, clips: Sequence[tuple[Example, Ints]], noises: Noises | None, hasty: bool = False
 ) -> list[Trial]:
     """Each clip comes with its frames' states. If `hasty`, clips take turns at the conditions after the first."""
     # Words may be recorded singly for a grammar of sentences.
-    fits = all(draft.language().grammar.log_weight(example.clip.words) > -np.inf for example, _ in clips)
-    language = draft.language(None if fits else word_loop(draft.topology.word_numbers))
+    fits = all(model.language().grammar.log_weight(example.clip.words) > -np.inf for example, _ in clips)
+    language = model.language(None if fits else word_loop(model.topology.word_numbers))
 
-    def examine(number: int) -> list[Trial]:
-        random = np.random.default_rng([draft.provenance.seed, 6, number])
+    def of_clip(number: int) -> list[Trial]:
+        random = np.random.default_rng([model.provenance.seed, 6, number])
         conditions = [CONDITIONS[0], *CONDITIONS[1 + number % 2 :: 2]] if hasty else CONDITIONS
-        return list(_Examiner(draft, language, *clips[number], noises, random).trials(conditions))
+        return list(_ClipTrials(model, language, *clips[number], noises, random).trials(conditions))
 
-    return [trial for trials in map_in_threads(examine, range(len(clips))) for trial in trials]
+    return [trial for trials in map_in_threads(of_clip, range(len(clips))) for trial in trials]
 
 
 @dataclass(frozen=True)
-class _Examiner:
+class _ClipTrials:
     """For one clip. `states` gives each frame's."""
 
     model: Model
@@ -160,8 +159,8 @@ class _Examiner:
         samples = samples[self._order(version, len(samples), HOP_SAMPLES)]
         if version == "nothing":
             samples = 0.01 * self.noises.draw(len(samples), self.random)
-        elif version == "varied" or (version in FAULTS and self.random.random() < 0.3):
-            samples = varied_sound(samples, self.states, self.noises, LOWEST_SNR_DB, self.random, pace=0)[0][
+        elif version == "augmented" or (version in FAULTS and self.random.random() < 0.3):
+            samples = augment_sound(samples, self.states, self.noises, LOWEST_SNR_DB, self.random, pace=0)[0][
                 PADDING_FRAMES * HOP_SAMPLES :
             ]
         return SoundFrontEnd(self.model.recipe.sound).feed(samples, last=True)
@@ -171,8 +170,8 @@ class _Examiner:
         assert mouths is not None
         order = self._order(version, len(mouths.found), recipe.mouth.frame_rate / FRAME_RATE_HZ)
         mouths = Mouths(mouths.views[order], mouths.found[order])
-        if version in ("varied", "nothing") and recipe.mouth.region == "crop":
-            mouths = varied_mouths(mouths, self.random, strength=0.6)
+        if version in ("augmented", "nothing") and recipe.mouth.region == "crop":
+            mouths = augment_mouths(mouths, self.random, strength=0.6)
         return lip_features(mouths, len(self.states), recipe, self.model.lip_arrays)
 
     def _order(self, version: Version, length: int, per_frame: float) -> Ints:

@@ -11,7 +11,7 @@ from speechread.networks.pictures import picture_wirings
 from speechread.networks.sequences import sequence_wirings
 from speechread.synthetic.corpus import GRAMMAR
 from speechread.training.adapting import adapted_mixtures
-from speechread.training.neural.gradients import backward
+from speechread.training.neural.descent import backward
 from tests.support.media import cut, ffmpeg, remuxed
 
 RANDOM = np.random.default_rng(0)
@@ -34,12 +34,12 @@ def layers_for(wirings, sizes):
 )
 def test_gradients_match_finite_differences(wirings, sizes, shape):
     layers, values, traces = layers_for(wirings, sizes), RANDOM.normal(size=shape), []
-    slope = RANDOM.normal(size=run(layers, wirings, values, traces).shape)
-    for layer, gradient in zip(layers, backward(layers, wirings, traces, slope.copy())[0], strict=True):
+    upstream = RANDOM.normal(size=run(layers, wirings, values, traces).shape)
+    for layer, gradient in zip(layers, backward(layers, wirings, traces, upstream.copy())[0], strict=True):
         for array, expected in zip(layer, gradient, strict=True):
-            before, nudge = (run(layers, wirings, values) * slope).sum(), RANDOM.normal(0, 1e-7, array.shape)
+            before, nudge = (run(layers, wirings, values) * upstream).sum(), RANDOM.normal(0, 1e-7, array.shape)
             array += nudge
-            assert (run(layers, wirings, values) * slope).sum() - before == pytest.approx(
+            assert (run(layers, wirings, values) * upstream).sum() - before == pytest.approx(
                 (expected * nudge).sum(), rel=1e-3
             )
             array -= nudge

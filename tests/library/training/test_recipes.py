@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import speechread
 from speechread.blocks import Features
+from speechread.corpus.manifest import read_manifest
 from speechread.decoding.forced import force
 from speechread.errors import SpeechreadError
 from speechread.evaluation.phones import PhoneRecognizer, pair_grammar
@@ -91,6 +92,12 @@ def test_words_never_seen_are_recognised_and_look_alikes_share_a_score(tmp_path,
     assert rivals["go bed"].audio_score != rivals["go ped"].audio_score
     with pytest.raises(SpeechreadError, match='cannot form: "banana"'):
         visemic.transcribe(tmp_path / "new.mp4", grammar="go banana")
+
+
+def test_a_model_with_its_own_viseme_map_can_be_adapted(tmp_path, visemic, corpus, clip):
+    (tmp_path / "base").write_bytes(encode_model(visemic.model))
+    speechread.train(read_manifest(corpus)[:6], tmp_path / "adapted", adapt=tmp_path / "base")
+    assert speechread.load(tmp_path / "adapted").transcribe(clip.path).text == clip.text
 
 
 def test_alignment_gives_words_and_phones(visemic, recognizer, clip):

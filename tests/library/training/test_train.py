@@ -6,7 +6,7 @@ from speechread.corpus.manifest import read_manifest
 from speechread.errors import SpeechreadError
 from speechread.media.sound import load_sound
 from speechread.synthetic.corpus import GRAMMAR, write_clip
-from speechread.training import examples
+from speechread.training import dataset
 from tests.support.media import ffmpeg, remuxed, wav
 
 
@@ -23,7 +23,7 @@ def manifest_of(folder, rows, header="path,text"):
 def test_the_same_seed_gives_the_same_file_from_the_cache_and_from_untidy_text(tmp_path, rows, monkeypatch):
     speechread.train(manifest_of(tmp_path, rows), tmp_path / "fresh", cache=False)
     speechread.train(manifest_of(tmp_path, rows), tmp_path / "other-seed", seed=1)
-    monkeypatch.setattr(examples, "open_file", lambda path: pytest.fail("a cached clip was read again"))
+    monkeypatch.setattr(dataset, "open_file", lambda path: pytest.fail("a cached clip was read again"))
     speechread.train(manifest_of(tmp_path, [(path, f"  {text.title()}!") for path, text in rows]), tmp_path / "cached")
 
     assert (tmp_path / "fresh").read_bytes() == (tmp_path / "cached").read_bytes()

@@ -1,4 +1,4 @@
-"""Teaching a network over time to name each frame's state. Subclasses say what it is shown."""
+"""Training a network over time to name each frame's state. Subclasses supply its augmented input."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from speechread.arrays import Floats, Ints
-from speechread.hmm.topology import PAUSE, Topology
+from speechread.hmm.topology import PAUSE
 from speechread.model.recipe import NetworkRecipe
 from speechread.networks.layers import Layer, Trace, run
 from speechread.networks.sequences import StateNetwork, log_softmax, sequence_wirings
-from speechread.training.neural.gradients import backward, dropout, input_slope
-from speechread.training.neural.optimiser import Optimiser, new_layer
+from speechread.training.neural.descent import Optimiser, backward, dropout, input_gradient, new_layer
+from speechread.training.segmentation import Segmentation
 
 CLIPS_PER_STEP = 12
 LEARNING_RATE = 0.025
@@ -25,33 +25,32 @@ MOST_FRAMES = 600
 MASKS_PER_SECOND = 1.0
 
 
-class Lesson(NamedTuple):
-    """One clip, varied."""
+class BatchItem(NamedTuple):
+    """One clip, augmented."""
 
     statics: Floats
     """(frames, dims), without their mean."""
     states: Ints
-    learn: Callable[[Floats], list[Layer]] | None = None
-    """Turns the loss's slope at the statics into gradients for the layers that made them."""
+    backward: Callable[[Floats], list[Layer]] | None = None
+    """Turns the loss's gradient at the statics into gradients for the layers that made them."""
 
 
-class Learner(ABC):
+class NetworkTrainer(ABC):
     longest_mask_frames: int
     input_scale = 1.0
     """Brings the statics to about the size that new weights expect."""
 
     def __init__(
         self,
-        labels: Sequence[Ints],
-        topology: Topology,
+        segmentation: Segmentation,
         dims: int,
         recipe: NetworkRecipe,
         random: np.random.Generator,
         front: Sequence[Layer] = (),
     ) -> None:
-        """`front` holds any layers that come before the network over time, and learn with it."""
-        self.labels, self.recipe, self.random, self.front = labels, recipe, random, front
-        self._other = state_count = topology.state_count
+        """`front` holds any layers that come before the network over time, and are trained with it."""
+        self.labels, self.recipe, self.random, self.front = segmentation.labels, recipe, random, front
+        self._other = state_count = segmentation.topology.state_count
         width = recipe.width
         self._layers = [
             new_layer(recipe.taps * dims, width, random),
@@ -63,29 +62,29 @@ class Learner(ABC):
         self._steps = 0
 
     @abstractmethod
-    def lesson(self, clip: int, frames: slice, backwards: bool) -> Lesson: ...
+    def augmented(self, clip: int, frames: slice, backwards: bool) -> BatchItem: ...
 
     def resume(self, front: Sequence[Layer], layers: Sequence[Layer]) -> None:
-        """From trained weights. Only those up to the first convolution over time learn on, so no word is forgotten."""
+        """From trained weights. Only those up to the first convolution over time train on, so no word is forgotten."""
         self.front = [Layer(layer.weights.copy(), layer.bias.copy()) for layer in front]
         self._layers = [Layer(layers[0].weights / self.input_scale, layers[0].bias.copy()), *layers[1:]]
         self._optimiser = Optimiser([*self.front, self._layers[0]])
 
-    def study(self, clips: Sequence[int], steps: int, rates: tuple[float, float]) -> Iterator[float]:
+    def train(self, clips: Sequence[int], steps: int, rates: tuple[float, float]) -> Iterator[float]:
         """Yields each step's loss. The learning rate goes evenly from the first share of its peak to the second."""
         rounds = -(-steps * CLIPS_PER_STEP // len(clips))
         order = np.concatenate([np.zeros(0, np.int64), *(self.random.permutation(clips) for _ in range(rounds))])
-        for share, batch in zip(
+        for share, chosen in zip(
             np.linspace(*rates, steps).tolist(),
             order[: steps * CLIPS_PER_STEP].reshape(steps, CLIPS_PER_STEP),
             strict=True,
         ):
             self._steps += 1
-            loss, gradients = self._gradients([self._varied(clip) for clip in batch])
+            loss, gradients = self._gradients([self._draw(clip) for clip in chosen])
             self._optimiser.step(gradients, LEARNING_RATE * min(share, self._steps / WARMING_STEPS))
             yield loss
 
-    def learnt(self) -> tuple[list[Layer], StateNetwork]:
+    def averaged(self) -> tuple[list[Layer], StateNetwork]:
         """The front layers and the network, with their weights averaged over the latest steps."""
         averaged, depth = self._optimiser.averaged, len(self.front)
         first, *others = averaged[depth:] + self._layers[len(averaged) - depth :]
@@ -104,38 +103,38 @@ class Learner(ABC):
         return (np.bincount(speech[first : first + length], minlength=len(states)) / length).astype(np.float32)
 
     def unmasked(self, frames: int) -> Floats:
-        """(frames, 1): 0 in a few short stretches, which the network must bridge."""
+        """(frames, 1): 0 in a few short spans, which the network must bridge."""
         kept = np.ones((frames, 1), np.float32)
         for start in self.random.integers(frames, size=self.random.poisson(MASKS_PER_SECOND * frames / 100)):
             kept[start : start + self.random.integers(self.longest_mask_frames)] = 0
         return kept
 
-    def _varied(self, clip: int) -> Lesson:
+    def _draw(self, clip: int) -> BatchItem:
         speech = np.flatnonzero(self.labels[clip] != PAUSE)
         before, after = self.random.integers(*MARGIN_FRAMES, size=2)
         start, end = max(speech[0] - before, 0), min(speech[-1] + 1 + after, len(self.labels[clip]))
         start += self.random.integers(max(end - start - MOST_FRAMES, 0) + 1)
         backwards = self.random.random() < BACKWARDS_SHARE
-        lesson = self.lesson(clip, slice(start, min(end, start + MOST_FRAMES)), backwards)
-        return lesson._replace(states=np.where(lesson.states == PAUSE, PAUSE, self._other)) if backwards else lesson
+        item = self.augmented(clip, slice(start, min(end, start + MOST_FRAMES)), backwards)
+        return item._replace(states=np.where(item.states == PAUSE, PAUSE, self._other)) if backwards else item
 
-    def _gradients(self, lessons: Sequence[Lesson]) -> tuple[float, list[Layer]]:
-        stride, layers, lengths = self.recipe.stride, self._layers, [len(lesson.states) for lesson in lessons]
+    def _gradients(self, batch: Sequence[BatchItem]) -> tuple[float, list[Layer]]:
+        stride, layers, lengths = self.recipe.stride, self._layers, [len(item.states) for item in batch]
         wirings = sequence_wirings(lengths, stride, self.recipe.taps, len(layers))
         traces: list[Trace] = []
-        statics = self.input_scale * np.concatenate([lesson.statics for lesson in lessons])[np.newaxis]
+        statics = self.input_scale * np.concatenate([item.statics for item in batch])[np.newaxis]
         log_posteriors = log_softmax(
             run(layers, wirings, statics, traces, dropout(self.recipe.dropout, self.random))[0]
         )
-        targets = np.concatenate([np.pad(each.states, (0, -len(each.states) % stride), "edge") for each in lessons])
+        targets = np.concatenate([np.pad(each.states, (0, -len(each.states) % stride), "edge") for each in batch])
         self._seen += np.bincount(targets, minlength=len(self._seen))
         steps = np.arange(len(targets)) // stride
-        slope = np.exp(np.maximum(log_posteriors, -25))
-        np.subtract.at(slope, (steps, targets), 1 / stride)
-        gradients, slope = backward(layers, wirings, traces, slope[np.newaxis], self.recipe.dropout)
+        gradient = np.exp(np.maximum(log_posteriors, -25))
+        np.subtract.at(gradient, (steps, targets), 1 / stride)
+        gradients, gradient = backward(layers, wirings, traces, gradient[np.newaxis], self.recipe.dropout)
         if self.front:
-            slopes = np.split(input_slope(layers[0], wirings[0], traces[0], slope)[0], np.cumsum(lengths)[:-1])
-            each = [lesson.learn(part) for lesson, part in zip(lessons, slopes, strict=True) if lesson.learn]
+            at_input = np.split(input_gradient(layers[0], wirings[0], traces[0], gradient)[0], np.cumsum(lengths)[:-1])
+            each = [item.backward(part) for item, part in zip(batch, at_input, strict=True) if item.backward]
             gradients[:0] = [
                 Layer(*(np.sum(parts, axis=0) for parts in zip(*layer, strict=True)))
                 for layer in zip(*each, strict=True)

@@ -1,15 +1,15 @@
-"""Reading labelled clips into memory for training."""
+"""The read stage: labelled clips into memory, as a dataset."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from speechread.arrays import Arrays, Floats
-from speechread.blocks import Features, Mouths
+from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
 from speechread.corpus.manifest import LabelledClip
 from speechread.errors import SpeechreadError
 from speechread.face.viewers import MouthSource
@@ -18,12 +18,14 @@ from speechread.features.mfcc import SoundFrontEnd
 from speechread.limits import MAX_ALIGNED_SECONDS
 from speechread.media.clip import Clip, open_file
 from speechread.media.sound import SAMPLE_RATE_HZ, read_sound
-from speechread.model.model import ModalityChoice
+from speechread.model.model import ModalityChoice, Provenance
 from speechread.model.recipe import Recipe
 from speechread.parallel import map_in_processes
-from speechread.progress import Progress, counted
+from speechread.progress import Progress, counted, no_progress
 from speechread.tracks import mouth_track
 from speechread.training.cache import cached, trim
+from speechread.training.noises import Noises
+from speechread.training.segmentation import FEWEST_STATES
 from speechread.transcript import Modality
 
 LEAST_FACE_COVERAGE = 0.5
@@ -38,7 +40,7 @@ class Example:
     mouths: Mouths | None
 
     def fault(self, modality: Modality) -> str | None:
-        """Why it cannot teach this modality, if it cannot."""
+        """Why it cannot train this modality, if it cannot."""
         if modality == "audio":
             if self.sound is None or not self.sound.present.any():
                 cause = "has no sound track" if self.sound is None else "is silent"
@@ -50,16 +52,67 @@ class Example:
         return None
 
 
-def recordings_of(examples: Sequence[Example]) -> list[Floats]:
-    return [example.samples for example in examples if example.samples is not None]
+@dataclass(frozen=True)
+class Dataset:
+    """What every later stage works from."""
 
+    name: str
+    examples: Sequence[Example]
+    modalities: Sequence[Modality]
+    """The tracks to train."""
+    source: MouthSource
+    skipped: Sequence[str] = ()
+    """A message for each clip that was left out."""
+    seed: int = 0
+    noises: Noises | None = None
+    """Needed to train the sound."""
 
-def mouths_of(examples: Sequence[Example]) -> list[Mouths]:
-    return [example.mouths for example in examples if example.mouths is not None]
+    @property
+    def recipe(self) -> Recipe:
+        return self.source.recipe
+
+    @property
+    def transcripts(self) -> list[tuple[str, ...]]:
+        return [example.clip.words for example in self.examples]
+
+    @property
+    def recordings(self) -> list[Floats]:
+        return [example.samples for example in self.examples if example.samples is not None]
+
+    @property
+    def sounds(self) -> list[Features]:
+        return [example.sound for example in self.examples if example.sound is not None]
+
+    @property
+    def mouths(self) -> list[Mouths]:
+        return [example.mouths for example in self.examples if example.mouths is not None]
+
+    @property
+    def provenance(self) -> Provenance:
+        seconds = sum(map(self.frame_count, self.examples)) / FRAME_RATE_HZ
+        speakers = {example.clip.speaker for example in self.examples}
+        return Provenance(self.name, len(self.examples), seconds, len(speakers), self.seed)
+
+    @property
+    def warnings(self) -> list[str]:
+        faceless = [each.clip for each in self.examples if "visual" in self.modalities and each.fault("visual")]
+        return [f'{clip.place}: "{clip.path}" shows no face for most of its length.' for clip in faceless]
+
+    def frame_count(self, example: Example) -> int:
+        """The length of the track that leads the alignment: the sound, if it is trained."""
+        if "audio" in self.modalities and example.sound is not None:
+            return len(example.sound)
+        return len(example.mouths.found) * FRAME_RATE_HZ // self.recipe.mouth.frame_rate if example.mouths else 0
+
+    def seeded(self, seed: int, noise_folders: Sequence[Sequence[Floats]] = ()) -> "Dataset":
+        """With the seed of every random choice in training, and the noises that it draws."""
+        random = np.random.default_rng([seed, 5])
+        noises = Noises(self.recordings, noise_folders, random) if "audio" in self.modalities else None
+        return replace(self, seed=seed, noises=noises)
 
 
 @dataclass(frozen=True)
-class ReadingSettings:
+class ReadOptions:
     modality: ModalityChoice | None
     source: MouthSource
     cache_folder: Path | None
@@ -70,16 +123,16 @@ class ReadingSettings:
         return self.source.recipe.mouth, self.source.mouth_only, hashlib.sha256(models).hexdigest()
 
 
-def read_examples(
-    clips: Sequence[LabelledClip], settings: ReadingSettings, progress: Progress
-) -> tuple[list[Example], list[Modality], list[str]]:
-    """The usable examples, the modalities to train, and a message for each clip that was left out."""
-    results = list(counted(map_in_processes(partial(_read, settings), clips), "Reading clips", len(clips), progress))
-    if settings.cache_folder:
-        trim(settings.cache_folder)
+def read_dataset(
+    name: str, clips: Sequence[LabelledClip], options: ReadOptions, progress: Progress = no_progress
+) -> Dataset:
+    """Leaves out the clips that cannot be used, and raises if that is most of them."""
+    results = list(counted(map_in_processes(partial(_read, options), clips), "Reading clips", len(clips), progress))
+    if options.cache_folder:
+        trim(options.cache_folder)
     readable = [result for result in results if isinstance(result, Example)]
-    modalities = _modalities(readable, settings.modality)
-    # A clip whose face is lost still teaches the sound. If most are like that, something else is wrong.
+    modalities = _modalities(readable, options.modality)
+    # A clip whose face is lost still trains the sound. If most are like that, something else is wrong.
     faces_are_usual = 2 * sum(example.fault("visual") is None for example in readable) > len(readable)
     examples, problems = [], []
     for result in results:
@@ -91,7 +144,16 @@ def read_examples(
             problems.append(f'{result.clip.place}: "{result.clip.path}" {fault}.')
         else:
             examples.append(result)
-    return examples, modalities, problems
+    dataset, usable = Dataset(name, examples, modalities, options.source), []
+    for example in examples:
+        if dataset.frame_count(example) < FEWEST_STATES * len(example.clip.words):
+            problems.append(f'{example.clip.place}: "{example.clip.path}" is too short for its words.')
+        else:
+            usable.append(example)
+    if 2 * len(usable) < len(clips):
+        message = f"{len(problems)} of {len(clips)} clips cannot be used.\n" + "\n".join(problems[:5])
+        raise SpeechreadError("invalid_manifest", message)
+    return replace(dataset, examples=usable, skipped=problems)
 
 
 def _modalities(examples: list[Example], choice: ModalityChoice | None) -> list[Modality]:
@@ -105,23 +167,23 @@ def _modalities(examples: list[Example], choice: ModalityChoice | None) -> list[
     return common if common and choice is None else list(counts)
 
 
-def _read(settings: ReadingSettings, clip: LabelledClip) -> Example | str:
+def _read(options: ReadOptions, clip: LabelledClip) -> Example | str:
     try:
-        return read_example(settings, clip)
+        return read_example(options, clip)
     except SpeechreadError as error:
         return f"{clip.place}: {error}"
 
 
-def read_example(settings: ReadingSettings, clip: LabelledClip) -> Example:
+def read_example(options: ReadOptions, clip: LabelledClip) -> Example:
     sound: Arrays = {}
     lips: Arrays = {}
-    recipe = settings.source.recipe
-    if settings.modality != "visual":
+    recipe = options.source.recipe
+    if options.modality != "visual":
         key: object = clip.excerpt, recipe.sound.bands, recipe.mixture_dims("audio")
-        sound = cached(settings.cache_folder, clip.audio or clip.path, key, partial(_sound, clip, recipe))
-    if settings.modality != "audio":
-        key = clip.excerpt, settings.source_key
-        lips = cached(settings.cache_folder, clip.path, key, partial(_mouths, clip, settings))
+        sound = cached(options.cache_folder, clip.audio or clip.path, key, partial(_sound, clip, recipe))
+    if options.modality != "audio":
+        key = clip.excerpt, options.source_key
+        lips = cached(options.cache_folder, clip.path, key, partial(_mouths, clip, options))
     features = Features(sound["values"], sound["present"]) if sound else None
     return Example(clip, sound.get("samples"), features, Mouths(lips["views"], lips["found"]) if lips else None)
 
@@ -145,14 +207,14 @@ def _sound(labelled: LabelledClip, recipe: Recipe) -> Arrays:
     }
 
 
-def _mouths(labelled: LabelledClip, settings: ReadingSettings) -> Arrays:
+def _mouths(labelled: LabelledClip, options: ReadOptions) -> Arrays:
     blocks, frames = [], 0
     with open_file(labelled.path) as file, Clip(file, str(labelled.path), labelled.excerpt) as clip:
-        for block in mouth_track(clip, settings.source):
+        for block in mouth_track(clip, options.source):
             if isinstance(block, Mouths):
                 blocks.append(block)
                 _check_length(
-                    labelled.path, (frames := frames + len(block.found)) / settings.source.recipe.mouth.frame_rate
+                    labelled.path, (frames := frames + len(block.found)) / options.source.recipe.mouth.frame_rate
                 )
     if not blocks:
         return {}
