@@ -95,11 +95,11 @@ def test_a_folder_for_each_phrase(tmp_path):
 @pytest.mark.parametrize(
     ("encoding", "texts"),
     [
-        ("cp1252", ["mañana", "baño", "sí"]),
+        ("cp1250", ["włącz światło", "zamknij drzwi"]),
+        ("cp1253", ["άνοιξε την πόρτα", "ευχαριστώ"]),
         ("cp1252", ["öffne die tür", "schließe das fenster"]),
         ("cp1251", ["открой дверь", "стоп"]),
         ("cp932", ["ドアを開けて", "止まれ"]),
-        ("cp1252", ["café now"]),
         ("cp1256", ["افتح الباب", "توقف"]),
         ("utf-8", ["sì", "no"]),
     ],
