@@ -10,6 +10,7 @@ from typing import cast
 
 import msgspec
 
+from speechread_server.lifetimes import end_with_parent
 from speechread_server.logs import set_up_logging
 from speechread_server.memory import share_one_heap
 from speechread_server.queue.bridge import Bridge, BridgedTransport
@@ -44,7 +45,9 @@ class Child:
                 [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, bufsize=0
             ) as self._process:
                 assert self._process.stdin is not None
-                self._process.stdin.write(msgspec.json.encode((role, bridge.address, bridge.key, models)) + b"\n")
+                self._process.stdin.write(
+                    msgspec.json.encode((role, bridge.address, bridge.key, models, os.getpid())) + b"\n"
+                )
                 self._process.wait()
             bridge.close()
             self._stopping.wait(RESTART_SECONDS)
@@ -54,12 +57,14 @@ def _work() -> None:
     # A terminal or a service manager signals the whole group, but the parent still has uploads to finish.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    role, address, key, models = msgspec.json.decode(sys.stdin.readline(), type=tuple[Role, str, bytes, str])
+    # As bytes, because the locale's encoding need not be the UTF-8 in which the folder's name is sent.
+    orders = sys.stdin.buffer.readline()
+    role, address, key, models, parent_id = msgspec.json.decode(orders, type=tuple[Role, str, bytes, str, int])
+    end_with_parent(parent_id)
     set_up_logging()
     share_one_heap()
     start_worker(role, cast(Transport, BridgedTransport(address, key)), models_for(role, Path(models)))
-    sys.stdin.read()
-    os._exit(0)
+    threading.Event().wait()
 
 
 if __name__ == "__main__":

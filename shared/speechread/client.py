@@ -15,10 +15,12 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
-from speechread.errors import SpeechreadError
+from speechread.errors import SpeechreadError, refuse_unknown
 from speechread.transcript import Partial, Transcript, Utterance
 
 LARGEST_MESSAGE_BYTES = 2**20
+_OPTIONS = ("model", "modality", "grammar", "audio_weight", "added_noise_db", "outlines")
+UPLOAD_OPTIONS, STREAM_OPTIONS = (*_OPTIONS, "timeout"), (*_OPTIONS, "push_to_talk", "api_key")
 
 
 class Client:
@@ -39,6 +41,7 @@ class Client:
         self._http.close()
 
     def transcribe(self, clip: str | os.PathLike[str] | bytes | IO[bytes], **options: str | float | None) -> Transcript:
+        refuse_unknown(options, UPLOAD_OPTIONS, "option")
         if isinstance(clip, str | os.PathLike):
             try:
                 file = Path(clip).open("rb")  # noqa: SIM115 (only the opening belongs in this try)
@@ -63,6 +66,7 @@ class Client:
 
         A dictionary among the pieces is sent as a message, such as `{"type": "utterance_end"}`.
         """
+        refuse_unknown(options, STREAM_OPTIONS, "option")
         failures: list[Exception] = []
         start = {"type": "start"} | {name: value for name, value in options.items() if value is not None}
         # While the server holds the sender back, results must still be read, which the blocking client cannot do;

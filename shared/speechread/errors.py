@@ -1,5 +1,6 @@
 """The one error type that users see."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +15,7 @@ ErrorCode = Literal[
     "too_large",
     "model_not_found",
     "model_changed",
+    "lesson_changed",
     "not_found",
     "unauthorized",
     "forbidden",
@@ -68,3 +70,12 @@ class SpeechreadError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str], noun: str) -> None:
+    """A misspelt name that is ignored gives a result for settings that nobody asked for."""
+    for name in given:
+        if name not in known:
+            choices = f"These are known: {', '.join(sorted(known))}." if known else "None is taken here."
+            name = name[:100].encode(errors="replace").decode()
+            raise SpeechreadError("invalid_request", f'The {noun} "{name}" is unknown. {choices}', name)

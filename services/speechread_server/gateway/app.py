@@ -5,13 +5,18 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import anyio.to_thread
+import structlog
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.security import HTTPBearer
 
+from speechread.errors import SpeechreadError
+from speechread.model.store import ModelStore
+from speechread.teaching.lessons import tidy_lessons
 from speechread_server.gateway.access import AccessMiddleware, allowed_origins
 from speechread_server.gateway.dispatch import Dispatcher
 from speechread_server.gateway.errors import DOCUMENTED, install_error_handlers
+from speechread_server.gateway.fields import known_fields_only
 from speechread_server.gateway.intake import IntakeMiddleware
 from speechread_server.gateway.routes import (
     health,
@@ -36,6 +41,7 @@ def create_app(settings: Settings, transport: Transport) -> FastAPI:
         # Each waiting upload holds a thread and each session two, and health checks must still find one.
         threads = settings.max_jobs + 2 * settings.max_sessions + SPARE_THREADS
         anyio.to_thread.current_default_thread_limiter().total_tokens = threads
+        await anyio.to_thread.run_sync(_tidy, app.state.dispatcher.models)
         yield
 
     app = FastAPI(
@@ -51,7 +57,10 @@ def create_app(settings: Settings, transport: Transport) -> FastAPI:
     install_error_handlers(app)
     # This only tells the docs page to offer a key; AccessMiddleware checks it.
     key = [Depends(HTTPBearer(auto_error=False))] if settings.api_key or settings.admin_key else []
-    for resource in (transcriptions, jobs, openai, models, lessons, trainings, health):
+    for resource in (transcriptions, jobs, models, lessons, trainings):
+        app.include_router(resource.router, dependencies=[*key, Depends(known_fields_only)])
+    # OpenAI's clients and monitoring systems send fields of their own.
+    for resource in (openai, health):
         app.include_router(resource.router, dependencies=key)
     app.include_router(stream.router)
     app.include_router(page.router)
@@ -62,3 +71,12 @@ def create_app(settings: Settings, transport: Transport) -> FastAPI:
         exposed = ["Retry-After", "Location"]
         app.add_middleware(CORSMiddleware, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=exposed)
     return app
+
+
+def _tidy(store: ModelStore) -> None:
+    try:
+        store.tidy()
+        tidy_lessons(store)
+    except SpeechreadError as error:
+        # A read-only folder still serves its models.
+        structlog.get_logger().warning("models folder not tidied", cause=error.message)

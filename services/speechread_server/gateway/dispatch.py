@@ -46,11 +46,18 @@ class Dispatcher:
     def default_model(self) -> str:
         return self.settings.default_model or self.models.default_name()
 
-    def submit_to_trainer(self, task: Literal["check", "train"], lesson: str, take: str = "") -> Job:
+    def submit_to_trainer(
+        self, task: Literal["check", "train"], lesson: str, take: str = "", upload: IO[bytes] | None = None
+    ) -> Job:
         times = self.settings.job_timeout_seconds, self.settings.result_seconds
-        job = Job(uuid.uuid4().hex, take, lesson, "", Options(), [], "awaited" if take else "detached", 0, *times, task)
+        size = upload.seek(0, 2) if upload else 0
+        if upload:
+            upload.seek(0)
+        job = Job(
+            uuid.uuid4().hex, take, lesson, "", Options(), [], "awaited" if take else "detached", size, *times, task
+        )
         self.require_workers(job.roles)
-        self.transport.submit(job, None, self._capacity)
+        self.transport.submit(job, upload, self._capacity)
         log.info("job accepted", job=job.id, kind=task, model=lesson)
         return job
 

@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from speechread.atomic_files import DISK_IS_FULL
 from speechread.errors import Error, ErrorCode, SpeechreadError
 
 # OpenAI's SDK retries 408, 409, 429 and 5xx, so input that can never succeed gets none of those.
@@ -18,6 +19,7 @@ STATUSES: dict[ErrorCode, int] = {
     "model_not_found": 404,
     "idle_timeout": 408,
     "model_changed": 409,
+    "lesson_changed": 409,
     "cancelled": 410,
     "too_large": 413,
     "invalid_media": 422,
@@ -60,11 +62,19 @@ def install_error_handlers(app: FastAPI) -> None:
         param = str(problem["loc"][min(1, len(problem["loc"]) - 1)])
         return error_response(SpeechreadError("invalid_request", f"{param}: {problem['msg']}.", param))
 
+    @app.exception_handler(OSError)
+    async def disk(request: Request, error: OSError) -> JSONResponse:
+        if error.errno not in DISK_IS_FULL:
+            raise error
+        return error_response(SpeechreadError("unavailable", f"The server's disk is full: {error.strerror}."))
+
     @app.exception_handler(HTTPException)
     async def http(request: Request, error: HTTPException) -> JSONResponse:
         # FastAPI wraps whatever is raised while it reads a body.
         if isinstance(error.__cause__, SpeechreadError):
             return error_response(error.__cause__)
+        if isinstance(error.__cause__, OSError):
+            return await disk(request, error.__cause__)
         code: ErrorCode = "not_found" if error.status_code == 404 else "invalid_request"
         response = error_response(SpeechreadError(code, error.detail), error.status_code)
         response.headers.update(error.headers or {})

@@ -1,21 +1,20 @@
 """The trainer service: checks a lesson's takes, and trains its model."""
 
+import io
 import os
-import signal
 import subprocess
 import sys
-import tempfile
 import threading
-from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
+from speechread.atomic_files import partial_file
 from speechread.model.store import ModelStore
 from speechread.teaching.lessons import Lesson
+from speechread_server.lifetimes import kill_group
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import Failure, Remarks
-from speechread_server.queue.transport import JobEndedError
+from speechread_server.queue.transport import CHUNK_BYTES, JobEndedError
 
 WAIT_SECONDS = 0.5
 # One training already uses every core.
@@ -25,9 +24,7 @@ _one_at_a_time = threading.Lock()
 def serve(channel: Channel, models: ModelStore) -> None:
     lesson = Lesson(models, channel.job.model)
     if channel.job.task == "check":
-        from speechread.teaching.teach import check_take
-
-        remarks = check_take(lesson, lesson.take(channel.job.clip_name))
+        remarks = _check(channel, lesson)
     else:
         while not _one_at_a_time.acquire(timeout=WAIT_SECONDS):
             _require_running(channel)
@@ -39,14 +36,28 @@ def serve(channel: Channel, models: ModelStore) -> None:
     channel.transport.end(channel.job, None)
 
 
+def _check(channel: Channel, lesson: Lesson) -> list[str]:
+    from speechread.teaching.teach import check_take, store_excerpt
+
+    job = channel.job
+    # A worker that takes the job over may find the excerpt already stored.
+    if job.size_bytes and all(take.id != job.clip_name for take in lesson.takes()):
+        recording = io.BytesIO()
+        for index in range(-(-job.size_bytes // CHUNK_BYTES)):
+            recording.write(channel.transport.chunk(job, index))
+        recording.seek(0)
+        store_excerpt(lesson, job.clip_name, recording)
+    return check_take(lesson, lesson.take(job.clip_name))
+
+
 def _train(channel: Channel, models: ModelStore, lesson: Lesson) -> list[str]:
     """In a process of its own, so that it can yield the processor to recognition and be stopped at any moment."""
     channel.transport.note_progress(channel.job, "seconds_total", 1)
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder) / "model"
-        command = [sys.executable, "-P", "-m", f"{__name__}.process", str(models.folder), lesson.name, str(out)]
+    with partial_file(models.folder) as out:
+        arguments = str(models.folder), lesson.name, str(out), str(os.getpid())
+        command = [sys.executable, "-P", "-m", f"{__name__}.process", *arguments]
         with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
         ) as process:
             try:
                 for line in process.stdout or ():
@@ -58,21 +69,11 @@ def _train(channel: Channel, models: ModelStore, lesson: Lesson) -> list[str]:
                         # Someone who has deleted the lesson meanwhile wants no model of it either.
                         lesson.plan()
                         models.install(lesson.name, out.read_bytes())
-                        models.choose_default(lesson.name)
                         return report
                     channel.transport.note_progress(channel.job, "seconds_done", report)
             finally:
                 kill_group(process.pid)
     raise RuntimeError(f"the training process ended with status {process.returncode}")
-
-
-def kill_group(leader: int) -> None:
-    """A training's process, with those that it has started to read clips."""
-    with suppress(OSError):
-        if sys.platform == "win32":
-            os.kill(leader, signal.SIGTERM)
-        else:
-            os.killpg(leader, signal.SIGKILL)
 
 
 def _require_running(channel: Channel) -> None:

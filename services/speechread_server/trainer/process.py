@@ -11,8 +11,8 @@ from speechread.errors import SpeechreadError
 from speechread.model.store import ModelStore
 from speechread.teaching.lessons import Lesson
 from speechread.teaching.teach import hide_paths, teach
+from speechread_server.lifetimes import end_with_parent
 from speechread_server.queue.messages import Failure
-from speechread_server.trainer import kill_group
 
 # About where each step begins and ends in the whole.
 STEPS = {
@@ -24,7 +24,7 @@ STEPS = {
 }
 
 
-def main(folder: str, name: str, out: str) -> None:
+def main(folder: str, name: str, out: str, worker_id: str) -> None:
     # Only this process keeps the pipe, so that the worker sees its end even if others outlive it.
     reports = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -34,7 +34,7 @@ def main(folder: str, name: str, out: str) -> None:
 
     if sys.platform != "win32":
         os.nice(19)
-    threading.Thread(target=_end_with_the_worker, daemon=True).start()
+    end_with_parent(int(worker_id))
     lesson, reached, lock = Lesson(ModelStore(Path(folder)), name), 0.0, threading.Lock()
 
     def progress(step: str, done: float, total: float) -> None:
@@ -48,12 +48,9 @@ def main(folder: str, name: str, out: str) -> None:
         trained = teach(lesson, Path(out), progress)
         report([hide_paths(remark, lesson) for remark in (*trained.skipped, *trained.warnings)])
     except SpeechreadError as error:
+        if error.param == "out":
+            error = SpeechreadError("unavailable", error.message.replace(f'"{out}"', "The model"))
         report(Failure.of(error))
-
-
-def _end_with_the_worker() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    kill_group(os.getpid())
 
 
 if __name__ == "__main__":

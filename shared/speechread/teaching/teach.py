@@ -1,7 +1,9 @@
 """From a lesson's takes to checks and to a model."""
 
 import math
+import uuid
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
@@ -9,7 +11,7 @@ from speechread.corpus.manifest import LabelledClip
 from speechread.errors import SpeechreadError
 from speechread.face.viewers import MouthSource
 from speechread.language.grammar import compile_grammar
-from speechread.media.clip import Excerpt
+from speechread.media.clip import Excerpt, open_file
 from speechread.model.recipe import load_recipe
 from speechread.progress import Progress, no_progress
 from speechread.teaching.checks import problems_of
@@ -20,20 +22,21 @@ from speechread.training.dataset import ReadOptions, read_example
 from speechread.training.train import Trained, train
 
 
+def store_excerpt(lesson: Lesson, take_id: str, recording: IO[bytes]) -> Take:
+    """Stores the part of `recording` that the announced take names. The rest never reaches the lesson's folder."""
+    return lesson.store_excerpt(take_id, trimmed(recording, _excerpt(lesson.announced(take_id)), lesson.plan().voice))
+
+
 def check_take(lesson: Lesson, take: Take) -> list[str]:
     """What is wrong with it, in words for the person. What is read here is kept for the training."""
     voice, recipe = lesson.plan().voice, load_recipe("lda")
     settings = ReadOptions("av" if voice else "visual", MouthSource(recipe), lesson.cache_folder)
     try:
-        if take.start or take.end:
-            if not (content := trimmed(lesson.recording(take), _clip(lesson, take).excerpt, voice)):
-                raise SpeechreadError("invalid_media", "The recording has nothing between that start and end.", "start")
-            lesson.replace_recording(take := msgspec.structs.replace(take, start=0.0, end=None), content)
         problems = problems_of(read_example(settings, _clip(lesson, take)), recipe, voice)
     except SpeechreadError as error:
         raise _without_paths(error, lesson) from None
     finally:
-        _forget_if_deleted(lesson, [take])
+        lesson.forget_deleted()
     # Free talk has no set beginning or end.
     return [problem for problem in problems if take.text or "cut off" not in problem]
 
@@ -49,18 +52,23 @@ def teach(lesson: Lesson, out: Path, progress: Progress = no_progress) -> Traine
         return (words.issuperset(said) if plan.grammar else compiled.log_weight(said) == 0) if said else plan.voice
 
     # Takes of phrases that have been dropped are kept, but teach nothing.
-    takes = list(filter(teaches, lesson.takes()))
+    relevant = [_cut_down(lesson, take) for take in lesson.takes() if teaches(take)]
+    takes, faulty = [take for take in relevant if take.usable], [take for take in relevant if not take.usable]
     missing = sorted(words.difference(*(take.text.split() for take in takes)))
     if missing and all(take.text for take in takes):
         listed = ", ".join(f'"{word}"' for word in missing[:10])
-        raise SpeechreadError("invalid_request", f"Record every phrase first. No take has {listed}.")
+        message = f"Record every phrase first. No take has {listed}"
+        if any(not take.text or set(missing) & set(take.text.split()) for take in faulty):
+            message += ", apart from takes with problems, which are left out unless you keep them"
+        raise SpeechreadError("invalid_request", f"{message}.")
     clips, modality = [_clip(lesson, take) for take in takes], None if plan.voice else "visual"
     try:
         trained = train(clips, out, grammar=grammar, modality=modality, cache=lesson.cache_folder, progress=progress)  # type: ignore[arg-type]
     except SpeechreadError as error:
         raise _without_paths(error, lesson) from None
     finally:
-        _forget_if_deleted(lesson, takes)
+        lesson.forget_deleted()
+    trained.warnings.extend(f"{_place(take)} was left out. {' '.join(take.problems)}" for take in faulty)
     if plan.voice and "audio" not in trained.model.scorers:
         trained.warnings.append("Most takes have no sound, so only the lips were learnt. Record them again aloud.")
     return trained
@@ -74,15 +82,27 @@ def _without_paths(error: SpeechreadError, lesson: Lesson) -> SpeechreadError:
     return SpeechreadError(error.code, hide_paths(error.message, lesson), error.param)
 
 
-def _forget_if_deleted(lesson: Lesson, takes: list[Take]) -> None:
-    """A take that was deleted while it was being read may have got into the cache afterwards."""
-    for take in takes:
-        if not lesson.recording(take).exists():
-            lesson.forget_readings(take)
+def _cut_down(lesson: Lesson, take: Take) -> Take:
+    """Version 0.1.0 stored a recording whole before cutting it, and left it so if it was stopped in between."""
+    if not take.is_excerpt:
+        return take
+    cut = msgspec.structs.replace(take, id=uuid.uuid4().hex, container="mp4", start=0.0, end=None)
+    try:
+        with open_file(lesson.recording(take)) as file:
+            lesson.add_take(cut, trimmed(file, _excerpt(take), lesson.plan().voice))
+    except SpeechreadError as error:
+        return msgspec.structs.replace(take, problems=[hide_paths(error.message, lesson)], kept=False)
+    lesson.delete_take(take)
+    return lesson.amend_take(cut.id, problems=check_take(lesson, cut))
 
 
 def _clip(lesson: Lesson, take: Take) -> LabelledClip:
-    place = f'A take of "{take.text}"' if take.text else "A take of free talk"
-    return LabelledClip(
-        lesson.recording(take), tuple(take.text.split()), place, excerpt=Excerpt(take.start, take.end or math.inf)
-    )
+    return LabelledClip(lesson.recording(take), tuple(take.text.split()), _place(take), excerpt=_excerpt(take))
+
+
+def _excerpt(take: Take) -> Excerpt:
+    return Excerpt(take.start, take.end or math.inf)
+
+
+def _place(take: Take) -> str:
+    return f'A take of "{take.text}"' if take.text else "A take of free talk"

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from speechread.atomic_files import write_atomically
 from speechread.folders import cache_folder
 
 MAX_CACHE_BYTES = 2 * 2**30
+PREFIX_LENGTH = 16
 
 
 def default_cache_folder() -> Path:
@@ -55,8 +56,16 @@ def forget(folder: Path, source: Path) -> None:
         entry.unlink(missing_ok=True)
 
 
+def keep_only(folder: Path, sources: Iterable[Path]) -> None:
+    """Removes all that was read from any other file."""
+    prefixes = set(map(_prefix, sources))
+    for entry in list(folder.glob("*")):
+        if entry.name[:PREFIX_LENGTH] not in prefixes and entry.suffix != ".partial":
+            entry.unlink(missing_ok=True)
+
+
 def _prefix(source: Path) -> str:
-    return hashlib.sha256(os.fsencode(source.name)).hexdigest()[:16]
+    return hashlib.sha256(os.fsencode(source.name)).hexdigest()[:PREFIX_LENGTH]
 
 
 def trim(folder: Path) -> None:

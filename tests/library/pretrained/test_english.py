@@ -155,7 +155,9 @@ def test_free_talk_teaches_a_lesson(tmp_path, english, data):
         assert server.post("/v1/lessons/Sam/takes", files={"file": talk.read_bytes()}).json()["problems"] == []
         location = server.post("/v1/lessons/Sam/trainings").headers["Location"]
         eventually(lambda: server.get(location).json()["state"] in ("done", "failed"), 120)
-        heard = server.post("/v1/transcriptions", data={"modality": "visual"}, files={"file": talk.read_bytes()}).json()
+        heard = server.post(
+            "/v1/transcriptions", data={"model": "Sam", "modality": "visual"}, files={"file": talk.read_bytes()}
+        ).json()
     assert (heard["model"], [each["text"] for each in heard["utterances"]]) == ("Sam", phrases * 2)
 
 

@@ -1,5 +1,7 @@
 import io
 import os
+import struct
+import tracemalloc
 import zipfile
 from collections import Counter
 
@@ -14,7 +16,7 @@ from speechread.model.store import ModelStore
 from speechread.teaching.archive import export_lesson, import_lesson
 from speechread.teaching.lessons import Lesson, Plan, new_take
 from speechread.teaching.script import grammar_of, script
-from speechread.teaching.teach import check_take
+from speechread.teaching.teach import check_take, store_excerpt
 from speechread.training.folds import held_out_folds
 from tests.conftest import ROOT
 from tests.support.media import ffmpeg, remuxed
@@ -29,7 +31,7 @@ def lesson(tmp_path):
 
 def added(lesson, text, content=b"recording"):
     lesson.add_take(take := new_take(text, "take.mp4"), content)
-    return take
+    return lesson.amend_take(take.id, problems=[])
 
 
 def test_the_first_format_opens(tmp_path):
@@ -48,7 +50,7 @@ def test_the_first_format_opens(tmp_path):
 
 def test_a_crash_leaves_no_recording_unlisted(lesson):
     half_stored, undescribed = added(lesson, "one"), added(lesson, "two")
-    lesson.recording(half_stored).rename(partial := lesson.folder / "takes" / ".x.partial")
+    lesson.recording(half_stored).rename(partial := lesson.folder / "takes" / f".{half_stored.id}.partial")
     os.utime(partial, (0, 0))
     lesson.recording(undescribed).with_suffix(".json").write_text("{")
     assert [(take.id, bool(take.problems)) for take in lesson.takes()] == [(undescribed.id, True)]
@@ -80,9 +82,8 @@ def test_a_bad_take_is_told_at_once(tmp_path, lesson, clip, change, problem):
 
 def test_only_the_phrase_of_a_longer_recording_is_kept(lesson, recognizer, clip):
     period = recognizer.transcribe(clip.path).duration + 0.2
-    lesson.add_take(
-        take := new_take(clip.text, "long.mkv", period, 2 * period - 0.2), remuxed(clip.path, "matroska", repeats=3)
-    )
+    lesson.announce_excerpt(take := new_take(clip.text, "long.mkv", period, 2 * period - 0.2))
+    take = store_excerpt(lesson, take.id, io.BytesIO(remuxed(clip.path, "matroska", repeats=3)))
     assert check_take(lesson, take) == [] and lesson.take(take.id).end is None
     kept = recognizer.transcribe(lesson.recording(take))
     assert (kept.text, kept.modalities) == (clip.text, ["audio", "visual"]) and kept.duration < period
@@ -111,6 +112,20 @@ def test_a_damaged_archive_changes_nothing(tmp_path, lesson, damage):
     with pytest.raises(SpeechreadError, match="damaged"):
         import_lesson(copy := Lesson(ModelStore(tmp_path / "other"), "Copy"), io.BytesIO(damage(archive.getvalue())))
     assert not copy.folder.exists()
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_an_archive_that_understates_its_sizes_is_not_inflated(lesson, method):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", method) as archive:
+        archive.writestr("lesson.json", bytes(size := 50_000_000))
+    understated = io.BytesIO(packed.getvalue().replace(struct.pack("<I", size), struct.pack("<I", 100)))
+    tracemalloc.start()
+    try:
+        with pytest.raises(SpeechreadError, match=r"damaged|unusual"):
+            import_lesson(lesson, understated)
+        assert tracemalloc.get_traced_memory()[1] < size / 10
+    finally:
+        tracemalloc.stop()
 
 
 def test_phrases_keep_their_typing_and_none_becomes_a_comment():

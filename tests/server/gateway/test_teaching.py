@@ -49,9 +49,10 @@ def test_teaching_from_the_first_take_to_deleting_everything(request, tmp_path, 
         assert [line["recorded"] for line in server.get("/v1/lessons/Sam").json()["script"]] == [3, 3, 3]
 
         model = train(server)["model"]
-        assert (model["modalities"], model["default"]) == (["audio", "visual"][transport == "redis" :], True)
+        assert (model["modalities"], model["default"]) == (["audio", "visual"][transport == "redis" :], False)
         assert (model["cross_validation"]["clips"], model["cross_validation"]["accuracy"]["visual"]) == (9, 100)
-        assert server.post("/v1/transcriptions", files={"file": clip.content}).json()["text"] == clip.text
+        heard = server.post("/v1/transcriptions", data={"model": "Sam"}, files={"file": clip.content})
+        assert heard.json()["text"] == clip.text
 
         assert server.get(f"/v1/lessons/Sam/takes/{ids[0]}").content == takes[2][1]
         assert server.delete(f"/v1/lessons/Sam/takes/{ids[0]}").status_code == 204
@@ -59,7 +60,7 @@ def test_teaching_from_the_first_take_to_deleting_everything(request, tmp_path, 
         assert len(server.post("/v1/lessons/Copy/archive", files={"file": archive}).json()["takes"]) == 8
         for path in ("lessons/Sam", "lessons/Copy", "models/Sam"):
             assert server.delete(f"/v1/{path}").status_code == 204
-        assert [path.name for path in (tmp_path / "models").rglob("*") if path.is_file()] == [".default"]
+        assert {path.name for path in (tmp_path / "models").rglob("*") if path.is_file()} <= {".lock"}
         assert [each["id"] for each in server.get("/v1/models").json()["data"] if each["default"]] == ["english"]
 
 
@@ -101,7 +102,8 @@ def test_a_session_finishes_on_its_version_and_one_call_rolls_back(tmp_path, mod
             socket.send(message)
         assert [each["utterance"]["text"] for each in map(json.loads, socket) if each["type"] == "final"] == [clip.text]
         assert server.post("/v1/models/mine/rollback").json()["version"] == first["version"] and heard() == clip.text
-        assert server.post("/v1/models/mine.speechread/rollback").json()["version"] == second["version"]
+        assert server.post("/v1/models/mine.speechread/rollback").status_code == 404
+        assert server.post("/v1/models/mine/rollback").json()["version"] == second["version"]
         assert [path.name for path in tmp_path.glob("*.speechread")] == ["mine.speechread"]
 
 

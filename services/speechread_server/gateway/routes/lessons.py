@@ -2,22 +2,20 @@
 
 import tempfile
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import anyio
-import msgspec
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Depends, File, Form, Response, UploadFile
 from fastapi.responses import FileResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
 from speechread.errors import SpeechreadError
-from speechread.limits import MAX_TAKE_BYTES
 from speechread.teaching.archive import export_lesson, import_lesson
-from speechread.teaching.lessons import Lesson, Plan, Take, lessons_in, new_take
+from speechread.teaching.lessons import Lesson, Plan, Take, check_take_size, lessons_in, new_take
 from speechread.teaching.script import script
 from speechread_server.gateway.dispatch import Dispatch
 from speechread_server.queue.transport import CHUNK_BYTES
@@ -28,11 +26,19 @@ PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 @dataclass(frozen=True)
 class PlanBody:
-    """Give `phrases`, or a `grammar`. Without a `voice`, only the lips are learnt."""
+    """Give `phrases`, or a `grammar`. Without a `voice`, only the lips are learnt.
+
+    With the `revision` that was read, or an empty one for a new lesson, nobody else's change is overwritten.
+    `name`, `script` and `takes` have no effect. They let a lesson that was read be edited and sent back whole.
+    """
 
     voice: bool
     phrases: list[str] = field(default_factory=list)
     grammar: str | None = None
+    revision: str | None = None
+    name: str | None = None
+    script: list[Any] | None = None
+    takes: list[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,10 +55,11 @@ class TakeInfo:
     text: str
     created: float
     problems: list[str]
+    kept: bool
 
     @classmethod
     def of(cls, take: Take) -> "TakeInfo":
-        return cls(take.id, take.text, take.created, take.problems)
+        return cls(take.id, take.text, take.created, take.problems, take.kept)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,7 @@ class LessonInfo:
     grammar: str | None
     script: list[ScriptLine]
     takes: list[TakeInfo]
+    revision: str
 
 
 def _lesson(name: str, dispatcher: Dispatch) -> Lesson:
@@ -89,10 +97,11 @@ def list_lessons(dispatcher: Dispatch) -> list[LessonInfo]:
 def read_lesson(lesson: Named) -> LessonInfo:
     """With its script: what to record, and how much of it has been."""
     plan, takes = lesson.plan(), lesson.takes()
-    texts = [take.text for take in takes]
+    texts = [take.text for take in takes if take.usable]
     counts = Counter(texts)
     lines = [ScriptLine(*line, counts[line.text]) for line in script(plan, texts)]
-    return LessonInfo(lesson.name, plan.voice, plan.phrases, plan.grammar, lines, list(map(TakeInfo.of, takes)))
+    described = list(map(TakeInfo.of, takes))
+    return LessonInfo(lesson.name, plan.voice, plan.phrases, plan.grammar, lines, described, plan.revision)
 
 
 @router.put("/{name}")
@@ -101,7 +110,7 @@ def put_lesson(lesson: Named, body: PlanBody) -> LessonInfo:
     plan = Plan(body.voice, body.phrases, body.grammar)
     script(plan)
     try:
-        lesson.save_plan(plan)
+        lesson.save_plan(plan, body.revision)
     except UnicodeEncodeError:
         raise SpeechreadError("invalid_request", "The text holds half of a character.", "phrases") from None
     return read_lesson(lesson)
@@ -124,23 +133,35 @@ async def add_take(
     ] = 0,
     end: Annotated[float | None, Form(gt=0, le=1e6)] = None,
 ) -> TakeInfo:
-    """Stores and checks a take. One with `problems` is kept until it is deleted; one that cannot be read is not."""
+    """Stores and checks a take. One with `problems` is stored, but not learnt from unless it is kept."""
     take = new_take(text, file.filename or "", start, end)
     if not take.text and not (await run_sync(lesson.plan)).voice:
         raise SpeechreadError("invalid_request", "Without a voice, a take needs its text.", "text")
-    await run_sync(lesson.add_take, take, await file.read(MAX_TAKE_BYTES + 1))
+    check_take_size(size := file.size or 0)
+    if not size:
+        raise SpeechreadError("invalid_media", "The recording is empty.", "file")
+    # A longer recording travels with the job, and the trainer stores only the excerpt.
+    if take.is_excerpt:
+        await run_sync(lesson.announce_excerpt, take)
+    else:
+        await run_sync(lesson.add_take, take, await file.read())
     try:
-        job = await run_sync(dispatcher.submit_to_trainer, "check", lesson.name, take.id)
+        upload = file.file if take.is_excerpt else None
+        job = await run_sync(dispatcher.submit_to_trainer, "check", lesson.name, take.id, upload)
         async with dispatcher.attending(job):
             (checked,) = [event async for event in dispatcher.events(job)]
+        return TakeInfo.of(await run_sync(partial(lesson.amend_take, take.id, problems=checked.remarks)))
     except BaseException:
         # The client gets no id for it, and will send it again.
         with anyio.CancelScope(shield=True):
             await run_sync(lesson.delete_take, take)
         raise
-    take = msgspec.structs.replace(await run_sync(lesson.take, take.id), problems=checked.remarks)
-    await run_sync(lesson.describe_take, take)
-    return TakeInfo.of(take)
+
+
+@router.post("/{name}/takes/{id}/keep")
+def keep_take(lesson: Named, id: str) -> TakeInfo:
+    """Has a take learnt from in spite of its `problems`."""
+    return TakeInfo.of(lesson.amend_take(lesson.take(id).id, kept=True))
 
 
 @router.get("/{name}/takes/{id}", response_class=Response, responses={200: {"content": {"video/*": {}}}})
@@ -159,9 +180,11 @@ def delete_take(lesson: Named, id: str) -> None:
 @router.get("/{name}/archive", response_class=Response, responses={200: {"content": {"application/zip": {}}}})
 def export_archive(lesson: Named) -> Response:
     """The lesson and its takes as a ZIP file."""
-    file = tempfile.TemporaryFile()  # noqa: SIM115 (closed once it is sent)
-    export_lesson(lesson, file)
-    file.seek(0)
+    with ExitStack() as on_failure:
+        file = on_failure.enter_context(tempfile.TemporaryFile())
+        export_lesson(lesson, file)
+        file.seek(0)
+        on_failure.pop_all()
     pieces = iter(partial(file.read, CHUNK_BYTES), b"")
     return StreamingResponse(
         pieces, headers=PRIVATE, media_type="application/zip", background=BackgroundTask(file.close)

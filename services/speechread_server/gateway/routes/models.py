@@ -1,5 +1,6 @@
 """Listing and managing models. All but listing needs the admin key."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,9 +9,13 @@ from fastapi import APIRouter, Response, UploadFile
 from speechread.errors import SpeechreadError
 from speechread.limits import MAX_MODEL_BYTES
 from speechread.model.model import CrossValidation
+from speechread.model.names import normal_name
 from speechread.model.store import Stored
 from speechread.transcript import Modality
-from speechread_server.gateway.dispatch import Dispatch
+from speechread_server.gateway.dispatch import Dispatch, Dispatcher
+
+# Programs have these built in: whisper-1, gpt-transcribe, gpt-4o-mini-transcribe-2025-12-15 and so on.
+OPENAI_MODELS = re.compile(r"whisper-1|gpt(-[a-z0-9.]+){0,4}-transcribe(-[a-z0-9.]+){0,4}")
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
@@ -45,7 +50,13 @@ def list_models(dispatcher: Dispatch) -> ModelList:
 
 @router.get("/{name}")
 def read_model(name: str, dispatcher: Dispatch) -> ModelInfo:
-    return _described(dispatcher.models.stored(name), dispatcher.default_model)
+    """The names of OpenAI's transcription models give the default model."""
+    default = dispatcher.default_model
+    return _described(dispatcher.models.stored(default if means_the_default(name, dispatcher) else name), default)
+
+
+def means_the_default(name: str, dispatcher: Dispatcher) -> bool:
+    return OPENAI_MODELS.fullmatch(name) is not None and name not in dispatcher.models.names()
 
 
 def _described(stored: Stored, default: str) -> ModelInfo:
@@ -59,7 +70,7 @@ def _described(stored: Stored, default: str) -> ModelInfo:
         model.modalities("av"),
         model.mouth_only,
         list(model.topology.word_numbers),
-        model.name == default,
+        model.name == normal_name(default),
         stored.previous is not None,
         model.provenance.cross_validation,
     )

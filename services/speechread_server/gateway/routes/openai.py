@@ -10,11 +10,10 @@ from fastapi import APIRouter, Form, Request, Response
 from speechread.errors import SpeechreadError
 from speechread.transcript import Transcript, Utterance
 from speechread_server.gateway.dispatch import Dispatch
+from speechread_server.gateway.routes.models import means_the_default
 from speechread_server.gateway.routes.transcriptions import TEXT_ANSWERS, formatted_response
 from speechread_server.gateway.uploads import UploadForm, json_response
 
-# Many programs have this name built in. It means the server's default model.
-OPENAI_MODEL = "whisper-1"
 Granularities = list[Literal["word", "segment"]]
 
 router = APIRouter(tags=["OpenAI"])
@@ -34,7 +33,7 @@ async def transcribe_for_openai(
     """A video sent as `file` is read from the lips too. `prompt` and `temperature` have no effect."""
     if stream:
         raise SpeechreadError("invalid_request", "This route does not stream; the WebSocket /v1/stream does.", "stream")
-    if upload.model == OPENAI_MODEL:
+    if upload.model and means_the_default(upload.model, dispatcher):
         upload = replace(upload, model=None)
     transcript = await upload.transcript(dispatcher, request)
     if response_format == "json":

@@ -20,6 +20,7 @@ from speechread.model.model import ModalityChoice
 from speechread.options import Options
 from speechread_server.gateway.access import bearer_key, require_key
 from speechread_server.gateway.dispatch import Dispatch, Dispatcher
+from speechread_server.gateway.fields import check_fields, json_fields
 from speechread_server.queue.channel import END_OF_STREAM, Channel
 from speechread_server.queue.messages import INPUT_LOGS, Job, Message, Piece
 from speechread_server.queue.transport import JobEndedError, refusal
@@ -103,6 +104,7 @@ class _Session:
         if not isinstance(start, Start):
             code = "idle_timeout" if start is None else "invalid_request"
             raise SpeechreadError(code, 'A session must begin with the message {"type": "start"}.')  # type: ignore[arg-type]
+        check_fields(list(self._socket.query_params), (), "query parameter")
         require_key(self._dispatcher.settings, start.api_key or bearer_key(self._socket.headers))
         options = Options(
             start.modality, start.grammar, start.audio_weight, start.push_to_talk, start.added_noise_db, start.outlines
@@ -131,10 +133,14 @@ class _Session:
         if message["type"] == "websocket.disconnect":
             raise WebSocketDisconnect
         content: bytes | None = message.get("bytes")
+        if content is not None:
+            return content
         try:
-            return _commands.decode(message["text"]) if content is None else content
+            command: Command = _commands.decode(message["text"])
         except (msgspec.DecodeError, RecursionError) as error:
             raise SpeechreadError("invalid_request", f"A message was not understood: {error}.") from None
+        check_fields(json_fields(message["text"]), ("type", *command.__struct_fields__))
+        return command
 
     async def _pass_media_in(self, job: Job) -> None:
         channel = Channel(self._dispatcher.transport, job)

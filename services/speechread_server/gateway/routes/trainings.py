@@ -16,7 +16,7 @@ router = APIRouter(tags=["Teaching"])
 
 @dataclass(frozen=True)
 class Training:
-    """Once it is done, `model` is in use and is the default. `remarks` name takes that were left out."""
+    """Once it is done, `model` answers requests that name it. `remarks` name takes that were left out."""
 
     id: str
     state: Literal["queued", "running", "done", "failed", "cancelled"]
@@ -30,6 +30,7 @@ class Training:
 def start_training(lesson: Named, dispatcher: Dispatch, response: Response) -> Training:
     """If it fails, the takes and the model stay as they were."""
     lesson.plan()
+    dispatcher.models.path_for(lesson.name)
     job = dispatcher.submit_to_trainer("train", lesson.name)
     response.headers["Location"] = f"/v1/trainings/{job.id}"
     return Training(job.id, "queued")
