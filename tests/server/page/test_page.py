@@ -133,6 +133,75 @@ def test_someone_with_no_voice_teaches_trains_and_talks(tmp_path, visitor):
         visitor.press("Go back to the previous version")
         expect(page.get_by_role("status").filter(has_text="The previous version is in use.")).to_be_visible()
         assert not any(wanted["audio"] for wanted in page.evaluate("asked")) and "secret" not in page.url
+        assert not server.get("/v1/models/Sam", headers={"Authorization": "Bearer secret"}).json()["default"]
+        page.reload()
+        expect(page.locator("#use-model")).to_have_value("Sam")
+
+
+@pytest.fixture
+def teaching(tmp_path, visitor):
+    """A server whose lesson is open on the page. The camera shows no face, so every take has a problem."""
+    ffmpeg("-f", "lavfi", "-i", "color=gray:s=160x120:d=1", "-pix_fmt", "yuv420p", tmp_path / "camera.y4m")
+    with server_in_threads(models=tmp_path / "models") as server:
+        server.put("/v1/lessons/Sam", json={"voice": False, "phrases": ["Yes", "No"]}).raise_for_status()
+        server.takes = lambda: [(take["text"], take["kept"]) for take in server.get("/v1/lessons/Sam").json()["takes"]]
+        visitor.page.goto(f"{server.url}/#teach")
+        visitor.press("Record or review Sam")
+        yield server
+
+
+def record_without_a_face(visitor):
+    visitor.press("Record")
+    visitor.press("Stop")
+    expect(visitor.page.get_by_role("button", name="Keep it anyway")).to_be_visible()
+    expect(visitor.page.locator("#record")).to_have_text("Record")
+
+
+def test_redoing_a_take_stores_it_under_the_phrase_shown_and_keeping_reaches_the_server(visitor, teaching):
+    page = visitor.page
+    record_without_a_face(visitor)
+    visitor.press("Keep it anyway")
+    expect(page.get_by_text("Kept.")).to_be_visible()
+    record_without_a_face(visitor)
+    visitor.press("Delete that take and redo it")
+    expect(page.get_by_text("Deleted. Press Record")).to_be_visible()
+    expect(page.locator("#record-prompt")).to_have_text("No")
+    assert teaching.takes() == [("yes", True)]
+    for _ in range(2):
+        record_without_a_face(visitor)
+    assert teaching.takes() == [("yes", True), ("no", False)]
+    expect(page.locator("#alert")).to_be_empty()
+
+
+def test_the_page_deletes_a_take_and_then_the_lesson_with_its_model(visitor, teaching):
+    page = visitor.page
+    teaching.put("/v1/models/Sam", files={"file": teaching.get("/v1/models/grid-demo/file").content}).raise_for_status()
+    record_without_a_face(visitor)
+    page.get_by_text("Review, export or delete").press("Enter")
+    page.get_by_role("button", name="Keep Yes").press("Enter")
+    expect(page.get_by_text("left out of training")).to_have_count(0)
+    assert teaching.takes() == [("yes", True)]
+    page.get_by_role("button", name="Delete Yes").press("Enter")
+    expect(page.locator("#takes li")).to_have_count(0)
+    page.on("dialog", lambda dialog: dialog.accept())
+    visitor.press("Delete the model and all its recordings")
+    expect(page.get_by_role("button", name="Start a new model")).to_be_visible()
+    assert [teaching.get(f"/v1/{kind}/Sam").status_code for kind in ("lessons", "models")] == [404, 404]
+    expect(page.locator("#alert")).to_be_empty()
+
+
+def test_the_page_does_not_overwrite_another_editor_unseen(visitor, teaching):
+    page = visitor.page
+    visitor.press("Change the phrases")
+    teaching.put("/v1/lessons/Sam", json={"voice": False, "phrases": ["Yes", "Theirs"]}).raise_for_status()
+    page.get_by_label("Your phrases, one on each line").fill("Yes\nMine")
+    visitor.press("Next: record")
+    expect(page.get_by_label("The lesson as it is now")).to_have_value("Yes\nTheirs")
+    expect(page.get_by_label("Your phrases, one on each line")).to_have_value("Yes\nMine")
+    assert teaching.get("/v1/lessons/Sam").json()["phrases"] == ["Yes", "Theirs"]
+    visitor.press("Next: record")
+    expect(page.locator("#record-prompt")).to_be_visible()
+    assert teaching.get("/v1/lessons/Sam").json()["phrases"] == ["Yes", "Mine"]
 
 
 def test_trying_a_clip_in_noise_and_going_live(visitor, model_path, clip):

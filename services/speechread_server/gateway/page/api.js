@@ -14,6 +14,7 @@ export async function request(method, path, body, { quiet = false } = {}) {
   const response = await fetch(["v1", ...path].map(encodeURIComponent).join("/"), { method, headers, body }).catch(() => {
     throw Object.assign(new Error("The server cannot be reached."), { retryable: true });
   });
+  if (response.status === 204) return null;
   if (response.ok) return response.headers.get("Content-Type") === "application/json" ? response.json() : response.blob();
   const { error } = await response.json();
   if (!quiet && ["unauthorized", "forbidden"].includes(error.code)) $("key-form").hidden = false;

@@ -28,6 +28,7 @@ export function abandonRecording() {
 
 const camera = () => openCamera($("record-video"), lesson.voice ? ["audio", "visual"] : ["visual"]);
 const say = (text) => ($("record-status").textContent = text);
+const isLeftOut = (take) => take.problems.length > 0 && !take.kept;
 const shownAs = (text) => lesson.script.find((line) => line.text === text)?.shown ?? (text || "Free talk");
 
 // Round by round, so that a phrase's takes differ as they will in use.
@@ -39,7 +40,7 @@ function nextLine() {
 function render() {
   const wanted = lesson.script.reduce((sum, line) => sum + line.wanted, 0);
   const done = lesson.script.reduce((sum, line) => sum + Math.min(line.recorded, line.wanted), 0);
-  const talks = lesson.takes.filter((take) => !take.text).length;
+  const talks = lesson.takes.filter((take) => !take.text && !isLeftOut(take)).length;
   const complete = done === wanted || (justTalk && talks > 0);
   $("record-hint").textContent = justTalk
     ? "Press Record and say your phrases in English, in any order, each several times, with a pause after each."
@@ -53,7 +54,7 @@ function render() {
   $("record-train").classList.toggle("primary", complete);
   $("record").classList.toggle("primary", !complete);
   $("record-retake").hidden = !lastTake;
-  $("record-keep").hidden = !lastTake?.problems.length;
+  $("record-keep").hidden = !lastTake || !isLeftOut(lastTake);
   $("record-talk").hidden = !lesson.voice;
   $("record-talk").textContent = justTalk ? "Follow the script instead" : "Just talk instead";
   $("takes").replaceChildren(...lesson.takes.toReversed().map(takeRow));
@@ -71,10 +72,15 @@ function takeRow(take) {
     $("review-video").hidden = true;
     $("review").firstElementChild.focus();
   };
+  const keep = async () => {
+    await keepTake(take);
+    $("review").firstElementChild.focus();
+  };
   return element(
     "li",
     { className: "row" },
-    element("span", { className: "grow" }, name, element("span", { className: "danger" }, ` ${take.problems.join(" ")}`)),
+    element("span", { className: "grow" }, name, element("span", { className: "danger" }, ` ${take.problems.join(" ")}`), isLeftOut(take) ? " It is left out of training." : ""),
+    isLeftOut(take) ? button("Keep", keep, { ariaLabel: `Keep ${name}` }) : "",
     button("Watch", watch, { ariaLabel: `Watch ${name}` }),
     button("Delete", remove, { ariaLabel: `Delete ${name}` }),
   );
@@ -86,8 +92,16 @@ async function refresh() {
 }
 
 async function deleteTake(take) {
-  await request("DELETE", ["lessons", lesson.name, "takes", take.id]);
+  await request("DELETE", ["lessons", lesson.name, "takes", take.id]).catch((error) => {
+    if (error.code !== "not_found") throw error;
+  });
   if (take.id === lastTake?.id) lastTake = null;
+  await refresh();
+}
+
+async function keepTake(take) {
+  await request("POST", ["lessons", lesson.name, "takes", take.id, "keep"]);
+  if (take.id === lastTake?.id) lastTake = chosenLine = null;
   await refresh();
 }
 
@@ -147,16 +161,17 @@ async function record() {
 $("record").onclick = guarded(record);
 $("record-retake").onclick = guarded(async () => {
   chosenLine = lesson.script.find((line) => line.text === lastTake.text);
+  // The next take is stored under this line, so the prompt must show it even if the deletion fails.
+  render();
   await deleteTake(lastTake);
   say("Deleted. Press Record when you are ready.");
   $("record").focus();
 });
-$("record-keep").onclick = () => {
-  lastTake = chosenLine = null;
+$("record-keep").onclick = guarded(async () => {
+  await keepTake(lastTake);
   say("Kept.");
-  render();
   $("record").focus();
-};
+});
 $("record-talk").onclick = () => {
   if (busy) return;
   justTalk = !justTalk;

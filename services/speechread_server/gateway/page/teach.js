@@ -9,6 +9,8 @@ const STEPS = ["start", "plan", "record", "train"];
 const HOW = { av: "sound and lips together", audio: "sound alone", visual: "lips alone" };
 let lesson, trainingId;
 
+const wordingOf = ({ grammar, phrases }) => grammar ?? phrases.join("\n");
+
 export async function enter() {
   const [lessons, models] = await Promise.all([request("GET", ["lessons"]), request("GET", ["models"])]);
   const rows = lessons.map((each) => {
@@ -44,13 +46,14 @@ function toPlan() {
   $("plan-voice").checked = lesson?.voice === true;
   $("plan-silent").checked = lesson?.voice === false;
   $("plan-grammar").checked = Boolean(lesson?.grammar);
-  $("plan-text").value = lesson?.grammar ?? lesson?.phrases.join("\n") ?? "";
+  $("plan-text").value = lesson ? wordingOf(lesson) : "";
+  $("plan-conflict").hidden = true;
   showStep("plan");
 }
 
 async function savePlan(event) {
   event.preventDefault();
-  const [name, text] = [$("plan-name").value.trim(), $("plan-text").value];
+  const [name, text] = [$("plan-name").value.trim().normalize(), $("plan-text").value];
   if (!lesson) {
     const [lessons, models] = await Promise.all([request("GET", ["lessons"]), request("GET", ["models"])]);
     const taken = [...lessons.map((each) => each.name), ...models.data.map(({ id }) => id)];
@@ -58,8 +61,22 @@ async function savePlan(event) {
   }
   const isGrammar = $("plan-grammar").checked || text.trimStart().startsWith("#JSGF");
   const wording = isGrammar ? { grammar: text } : { phrases: text.split("\n") };
-  lesson = await request("PUT", ["lessons", name], { voice: $("plan-voice").checked, ...wording });
+  try {
+    lesson = await request("PUT", ["lessons", name], { voice: $("plan-voice").checked, ...wording, revision: lesson?.revision ?? "" });
+  } catch (error) {
+    if (error.code === "lesson_changed" && lesson) await showConflict(error);
+    throw error;
+  }
   await toRecording();
+}
+
+// What was typed stays. Saving again replaces the other person's version, which has now been seen.
+async function showConflict(error) {
+  lesson = (await request("GET", ["lessons"])).find(({ name }) => name === lesson.name);
+  if (!lesson) return;
+  $("plan-theirs").value = wordingOf(lesson);
+  $("plan-conflict").hidden = false;
+  error.message += " Add what you want of their version to yours, then press Next again.";
 }
 
 async function toRecording() {
@@ -84,6 +101,7 @@ async function train() {
   $("train-progress").value = 0;
   try {
     const { model, remarks } = await followTraining(id, ({ progress }) => ($("train-progress").value = progress));
+    if (!localStorage.getItem("model")) localStorage.setItem("model", model.id);
     if (!$("teach").hidden && !$("teach-train").hidden && model.id === lesson.name) showResult(model, remarks);
   } catch (error) {
     showButtons(null, false);
@@ -117,16 +135,15 @@ async function importFile({ target }) {
       lesson = await request("POST", ["lessons", name, "archive"], form(file));
       await toRecording();
     } else {
-      await request("PUT", ["models", name], form(file));
-      await use(name);
+      use((await request("PUT", ["models", name], form(file))).id);
     }
   } finally {
     target.value = "";
   }
 }
 
-async function use(name) {
-  await request("POST", ["models", name, "default"]);
+// The choice is this browser's alone. The server's default is for all of its clients.
+function use(name) {
   localStorage.setItem("model", name);
   location.hash = "use";
 }
@@ -137,6 +154,7 @@ async function deleteEverything() {
   await request("DELETE", ["models", lesson.name]).catch((error) => {
     if (error.code !== "model_not_found") throw error;
   });
+  if (localStorage.getItem("model") === lesson.name) localStorage.removeItem("model");
   await enter();
 }
 

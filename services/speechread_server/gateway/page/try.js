@@ -14,7 +14,7 @@ let outlines = [];
 let requests = 0;
 
 export async function enter() {
-  chosenModel = await offerModels($("try-model"), $("try-model").value);
+  chosenModel = await offerModels($("try-model"), $("try-model").value || localStorage.getItem("model"));
   describeModel();
 }
 

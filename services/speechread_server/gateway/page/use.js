@@ -114,7 +114,8 @@ async function correct(text) {
   $("talk").focus();
   if (!taught || !$("use-learn").checked) return;
   const excerpt = { text, start: Math.max(utterance.start - MARGIN_SECONDS, 0), end: utterance.end + MARGIN_SECONDS };
-  await request("POST", ["lessons", taught.name, "takes"], form(recording, excerpt));
+  const { problems } = await request("POST", ["lessons", taught.name, "takes"], form(recording, excerpt));
+  if (problems.length) return say(`${problems.join(" ")} Nothing was learnt from that recording. You can keep or delete it under Teach.`);
   say("Saved as a new example. Learning from it…");
   // One after another, so that the latest model is the one with every correction.
   learning = learning.catch(() => {}).then(async () => followTraining((await request("POST", ["lessons", taught.name, "trainings"])).id));
