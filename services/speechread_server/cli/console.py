@@ -5,16 +5,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from speechread.progress import Progress
 
 Modality = Literal["av", "audio", "visual"]
 GrammarOption = Annotated[Path | None, typer.Option(metavar="FILE", help="JSGF, or one phrase a line.")]
 ModelOption = Annotated[
-    str | None, typer.Option(metavar="NAME|PATH", help="By default, the one last chosen or taught, or else english.")
+    str | None, typer.Option(metavar="NAME|PATH", help="By default, the one chosen as the default, or else english.")
 ]
 ModelsOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The folder in which model names are looked up.")
@@ -25,6 +26,18 @@ ManifestArgument = Annotated[
 ]
 QUIET_SECONDS = 1.0
 LOG_EVERY_SECONDS = 5.0
+
+
+class Command(TyperCommand):
+    """Refuses a second value for an option that takes one, of which the parser would silently keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+            if given.count(option) > 1 and not option.multiple and not is_switch:
+                ctx.fail(f"{option.opts[0]} is given {given.count(option)} times. Give it once.")
+        return super().parse_args(ctx, args)
 
 
 def complain(message: str) -> None:

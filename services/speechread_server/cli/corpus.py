@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from speechread_server.cli.console import remark, showing_progress
+from speechread_server.cli.console import Command, remark, showing_progress
 
 app = typer.Typer(help="Turn public corpora into manifests.", no_args_is_help=True)
 
 
-@app.command()
+@app.command(cls=Command)
 def grid(
     folder: Annotated[Path, typer.Argument(help="Holds the corpus as distributed: s1/, s2/ and so on.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the manifests go. By default, FOLDER.")] = None,

@@ -9,7 +9,7 @@ import typer
 
 from speechread.errors import SpeechreadError
 from speechread_server.cli import align, corpus, demo, evaluate, inspect, pull, serve, train, transcribe
-from speechread_server.cli.console import complain
+from speechread_server.cli.console import Command, complain
 
 app = typer.Typer(
     help="Speech recognition from sound and lips together.",
@@ -27,8 +27,8 @@ for command in (
     demo.demo,
     pull.pull,
 ):
-    app.command()(command)
-app.command(context_settings=evaluate.CONTEXT)(evaluate.evaluate)
+    app.command(cls=Command)(command)
+app.command(cls=Command, context_settings=evaluate.CONTEXT)(evaluate.evaluate)
 app.add_typer(corpus.app, name="corpus")
 
 

@@ -50,6 +50,19 @@ def test_mistakes_get_a_message(tmp_path, arguments, message):
     assert (status, out) == (1, "") and message in err
 
 
+@pytest.mark.parametrize(
+    ("arguments", "option"),
+    [
+        ("transcribe a.mp4 --model a --model=b", "--model"),
+        ("evaluate a.csv --snr 1 --snr 2 --noise a --noise b", "--noise"),
+        ("corpus grid a --out b --out c", "--out"),
+    ],
+)
+def test_a_second_value_for_an_option_is_refused_by_name(arguments, option):
+    status, _, err = run(*arguments.split())
+    assert status == 2 and f"{option} is given 2 times" in err
+
+
 def test_train_shows_progress_and_evaluate_takes_negative_ratios(tmp_path, corpus):
     controller, terminal = pty.openpty()
     command = [SPEECHREAD, "train", corpus, "--out", tmp_path / "m", "--no-cache"]
