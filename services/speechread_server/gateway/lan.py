@@ -22,6 +22,8 @@ from speechread_server.settings import Settings
 LIFE, RENEW_BEFORE = datetime.timedelta(days=800), datetime.timedelta(days=60)
 EVERY_ADDRESS = "0.0.0.0"
 VIRTUAL_ADAPTERS = ("docker", "br-", "veth", "virbr", "vmnet", "utun", "tun")
+# On Windows an adapter's name is a UUID, and its description says what it is.
+VIRTUAL_ON_WINDOWS = ("virtual", "vpn", "tap-windows", "tunnel", "wintun", "wireguard", "tailscale", "zerotier")
 
 
 def for_the_network(settings: Settings) -> Settings:
@@ -49,9 +51,14 @@ def _addresses(host: str) -> list[str]:
     """The likeliest to be on the home or office network first."""
     if host not in (EVERY_ADDRESS, "::"):
         return [host]
-    adapters = sorted(ifaddr.get_adapters(), key=lambda adapter: adapter.name.startswith(VIRTUAL_ADAPTERS))
+    adapters = sorted(ifaddr.get_adapters(), key=_is_virtual)
     found = [ipaddress.ip_address(each.ip) for adapter in adapters for each in adapter.ips if isinstance(each.ip, str)]
     return [str(address) for address in sorted(found, key=lambda address: (address.is_loopback, address.is_link_local))]
+
+
+def _is_virtual(adapter: ifaddr.Adapter) -> bool:
+    name = adapter.nice_name.lower()
+    return name.startswith(VIRTUAL_ADAPTERS) or any(word in name for word in VIRTUAL_ON_WINDOWS)
 
 
 def _kept_certificate(hosts: list[str]) -> Path:
