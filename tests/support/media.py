@@ -52,6 +52,11 @@ def wav(samples, rate=16000):
     return content.getvalue()
 
 
+def silence(path, seconds):
+    """Digital silence, which FLAC's largest blocks hold in a few bytes a second."""
+    return ffmpeg("-f", "lavfi", "-i", "anullsrc=r=8000:cl=mono", "-t", seconds, "-frame_size", 32768, path)
+
+
 def cut(sequence, points):
     edges = [0, *sorted(point % (len(sequence) + 1) for point in points), len(sequence)]
     return [sequence[start:end] for start, end in itertools.pairwise(edges)]

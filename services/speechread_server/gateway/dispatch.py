@@ -3,7 +3,7 @@
 import re
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import IO, Annotated, Any, Literal
 
@@ -139,11 +139,11 @@ class Dispatcher:
     def stored_transcript(self, job: Job) -> Transcript:
         """Of a job that has succeeded."""
         try:
-            return self.transcript(job, list(Channel(self.transport, job).receive("results")))
+            return self.transcript(job, Channel(self.transport, job).receive("results"))
         except JobEndedError:
             raise FORGOTTEN.error() from None
 
-    def transcript(self, job: Job, events: list[DecoderEvent]) -> Transcript:
+    def transcript(self, job: Job, events: Iterable[DecoderEvent]) -> Transcript:
         """Late integration."""
         return transcript_of(events, job.clip_name, job.model, job.options.audio_weight)
 

@@ -33,7 +33,7 @@ class Bridge:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def close(self) -> None:
-        """Once the child has gone. Nothing is replayed here, so the jobs that it held fail."""
+        """Once the child has gone. No job is started again here, so the jobs that it held fail."""
         self._closed = True
         with suppress(OSError, EOFError):
             Client(self.address, authkey=self.key).close()
@@ -91,9 +91,9 @@ class BridgedTransport:
         self._address, self._key = address, key
         self._idle: SimpleQueue[Connection] = SimpleQueue()
 
-    def claim(self, role: Role, lane: Lane, timeout: float, most_attempts: int) -> Claim | None:
-        job = self._call("claim", role, lane, timeout, most_attempts)
-        return Claim(msgspec.convert(job, Job), role) if job else None
+    def claim(self, role: Role, lane: Lane, timeout: float) -> Claim | None:
+        job = self._call("claim", role, lane, timeout)
+        return Claim(msgspec.convert(job, Job), role, lane) if job else None
 
     def heartbeat(self, role: Role, worker_id: str, claims: Collection[Claim], available: bool = True) -> None:
         self._call("heartbeat", role, worker_id, available)

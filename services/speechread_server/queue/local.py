@@ -1,4 +1,4 @@
-"""The transport inside one process. Nothing is ever replayed here, so blocks are dropped as soon as they are read."""
+"""The transport inside one process. No job is ever started again here."""
 
 import shutil
 import tempfile
@@ -34,14 +34,16 @@ class _Entry:
         self.upload = tempfile.SpooledTemporaryFile(CHUNK_BYTES)  # noqa: SIM115 (closed when the job ends)
         self.logs: dict[Log, list[bytes]] = defaultdict(list)
         self.written: Counter[Log] = Counter()
+        self.unread_bytes: Counter[Log] = Counter()
         self.progress: dict[str, float] = {}
         self.ended = False
         self.failure: Failure | None = None
         self.expires = time.monotonic() + job.timeout_seconds
         """The deadline; once the job has ended, when its result goes."""
 
-    def keeps(self, log: Log) -> bool:
-        return log == "results" and not self.job.live
+    def is_full(self, log: Log) -> bool:
+        limit = backlog_limit(self.job, log)
+        return limit is not None and (len(self.logs[log]) >= limit.blocks or self.unread_bytes[log] >= limit.bytes)
 
     def require_running(self) -> None:
         if self.ended:
@@ -76,7 +78,7 @@ class LocalTransport:
         except OSError:
             self.forget(job)
             raise refusal("bytes") from None
-        # Every stage must see jobs in the same order, or two could each wait for room that the other holds.
+        # The lock gives every stage the same order.
         with self._lock:
             for role in job.roles:
                 self._depths[role] += 1
@@ -120,23 +122,24 @@ class LocalTransport:
     def append(self, job: Job, log: Log, number: int, payload: bytes) -> None:
         entry = self._entry(job)
         with entry.lock:
-            limit = backlog_limit(job, log)
-            entry.changed[log].wait_for(lambda: entry.ended or entry.keeps(log) or len(entry.logs[log]) < limit)
+            entry.changed[log].wait_for(lambda: entry.ended or not entry.is_full(log))
             entry.require_running()
             if number > entry.written[log]:
                 entry.written[log] = number
                 entry.logs[log].append(payload)
+                entry.unread_bytes[log] += len(payload)
                 entry.changed[log].notify_all()
 
     def read(self, job: Job, log: Log, after: int, timeout: float) -> list[bytes]:
         entry = self._entry(job)
         with entry.lock:
             entry.changed[log].wait_for(lambda: entry.ended or entry.written[log] > after, timeout)
-            blocks = entry.logs[log][after:] if entry.keeps(log) else entry.logs.pop(log, [])
+            if entry.is_full(log):
+                entry.changed[log].notify_all()
+            blocks = entry.logs.pop(log, []) if backlog_limit(job, log) else entry.logs[log][after:]
+            entry.unread_bytes[log] = 0
             if not blocks:
                 entry.require_running()
-            elif len(blocks) >= backlog_limit(job, log):
-                entry.changed[log].notify_all()
             return blocks
 
     def note_progress(self, job: Job, name: ProgressField, seconds: float) -> None:
@@ -144,9 +147,9 @@ class LocalTransport:
         entry.require_running()
         entry.progress[name] = seconds
 
-    def claim(self, role: Role, lane: Lane, timeout: float, most_attempts: int) -> Claim | None:
+    def claim(self, role: Role, lane: Lane, timeout: float) -> Claim | None:
         try:
-            return Claim(self._queues[role, lane].get(timeout=timeout), role)
+            return Claim(self._queues[role, lane].get(timeout=timeout), role, lane)
         except Empty:
             return None
 

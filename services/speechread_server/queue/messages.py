@@ -13,11 +13,12 @@ from speechread.model.store import ModelStore
 from speechread.options import Options
 from speechread.transcript import Modality
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 """Part of every Redis key's name, so that services of different versions never read each other's messages."""
 
 Role = Literal["tracker", "visual", "audio", "decoder", "trainer"]
-Lane = Literal["short", "long", "live"]
+Lane = Literal["short", "long", "live", "suspect"]
+"""A job moves to the last one once it may be what kills its workers."""
 Log = Literal["tracker-input", "audio-input", "mouths", "lips", "sound", "results"]
 ROLES: tuple[Role, ...] = get_args(Role)
 RECOGNITION_ROLES = ROLES[:-1]
@@ -41,6 +42,8 @@ class Job(msgspec.Struct, frozen=True):
     """How long the result is kept once the job has ended."""
     task: Literal["recognise", "check", "train"] = "recognise"
     """The other two are the trainer's. `model` then names a lesson, and `clip_name` the take to check."""
+    generation: int = 0
+    """How often the job has been started again."""
 
     def model_from(self, models: ModelStore) -> Model:
         return models.get(self.model, self.model_version)

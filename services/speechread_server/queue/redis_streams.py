@@ -8,6 +8,7 @@ from importlib.resources import files
 from itertools import chain
 from typing import IO, Any
 
+import msgspec
 import redis
 import structlog
 from redis.backoff import ConstantBackoff, NoBackoff
@@ -46,7 +47,8 @@ PREFIX = f"speechread:{PROTOCOL_VERSION}:"
 # All workers of a stage share one consumer name. A lease is an entry's idle time, so the dead leave nothing behind.
 GROUP, CONSUMER = "workers", "worker"
 LEASE_SECONDS = 3.0
-RECLAIM_EVERY_SECONDS = 0.25
+# A job that has lost this many workers at one stage may be what kills them.
+SUSPECT_AFTER = 2
 # Commands are repeated for about this long, which sees them through a restart of Redis.
 RETRIES, RETRY_PAUSE_SECONDS = 30, 0.1
 SOCKET_SECONDS = 3.0
@@ -55,8 +57,12 @@ FULL_PATIENCE_SECONDS = 5.0
 # A gateway that dies while storing an upload holds its room for this long.
 STORING_SECONDS = 30
 BLOCKS_PER_READ = 64
+# A writer asks whether its reader has caught up, less often the longer it waits.
+SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.005, 0.1
 DEAD_LETTERS, DEAD_LETTER_SECONDS = 1000, 7 * 86400
-_ENDED, _BACKLOG, _GAP = -1, -2, -3
+_ENDED, _BACKLOG, _BROKEN = -1, -2, -3
+# How Redis says that a queue is new, or has expired before or during the wait.
+_NO_QUEUE = ("NOGROUP", "UNBLOCKED")
 
 
 class RedisTransport:
@@ -71,7 +77,6 @@ class RedisTransport:
             raise SpeechreadError("invalid_request", "The Redis URL must look like redis://host:6379.") from None
         self._script = self._redis.register_script((files(__package__) / "scripts.lua").read_text("utf-8"))
         self._compact_every_seconds = compact_every_seconds
-        self._reclaim_due: dict[str, float] = {}
 
     def submit(self, job: Job, upload: IO[bytes] | None, capacity: Capacity) -> None:
         kind, most = ("sessions", capacity.sessions) if job.live else ("jobs", capacity.jobs)
@@ -81,18 +86,19 @@ class RedisTransport:
         try:
             for index, chunk in enumerate(iter(partial(upload.read, CHUNK_BYTES), b"") if upload else ()):
                 self._job_step("store_chunk", job, index, chunk, _ms(STORING_SECONDS))
-            self._job_step("enqueue", job, _ms(job.timeout_seconds), *(_queue(role, job.lane) for role in job.roles))
+            self._job_step("enqueue", job, _ms(job.timeout_seconds), job.lane, " ".join(job.roles))
         except (JobEndedError, UnreachableError) as error:
             self.forget(job)
             raise (error if isinstance(error, UnreachableError) else UnreachableError()) from None
 
     def status(self, job_id: str) -> JobStatus | None:
-        spec, ended, done, total, running = self._step("status", job_id)
+        spec, ended, done, total, generation, running = self._step("status", job_id)
         if spec is None:
             return None
         failure = _failure(ended) if running or ended is not None else DEADLINE_EXCEEDED
         progress = {name: float(value) for name, value in (("seconds_done", done), ("seconds_total", total)) if value}
-        return JobStatus(decode(spec, Job), not running, failure, progress)
+        job = msgspec.structs.replace(decode(spec, Job), generation=int(generation or 0))
+        return JobStatus(job, not running, failure, progress)
 
     def extend(self, job: Job) -> None:
         self._step("extend", job.id, _ms(job.timeout_seconds))
@@ -111,69 +117,79 @@ class RedisTransport:
         return content
 
     def append(self, job: Job, log: Log, number: int, payload: bytes) -> None:
-        # An upload's logs stay whole for a successor to replay. A stream's are trimmed, so they can fill up.
-        backlog, patience = backlog_limit(job, log) * job.live, time.monotonic() + FULL_PATIENCE_SECONDS
+        place = job.generation, log, *(backlog_limit(job, log) or (0, 0))
+        pause, give_up = SHORTEST_PAUSE_SECONDS, None
         while True:
             try:
-                answer = self._job_step("append", job, log, number, payload, backlog)
-                if answer == _GAP:
-                    # Redis has restarted and lost its last moments. Leaving the job unacknowledged has it replayed.
-                    raise UnreachableError
-                if answer != _BACKLOG:
+                if self._job_step("append", job, *place, number, payload) != _BACKLOG:
                     return
+                give_up = None
             except QueueFullError:
-                if time.monotonic() > patience:
+                if time.monotonic() > (give_up := give_up or time.monotonic() + FULL_PATIENCE_SECONDS):
                     raise
-            time.sleep(0.02)
+                time.sleep(LONGEST_PAUSE_SECONDS)
+            while self._job_step("room", job, *place) == _BACKLOG:
+                time.sleep(pause)
+                pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     def read(self, job: Job, log: Log, after: int, timeout: float) -> list[bytes]:
-        key, ended_key = _key(job.id, log), _key(job.id, "ended")
+        key, ended_key, limit = _key(job.id, log), _key(job.id, "ended"), backlog_limit(job, log)
+        # An entry's id is its generation and number, so a reader that has been replaced trims nothing of its successor's.
+        generation = job.generation if limit else 0
         with _reaching(), self._redis.pipeline(transaction=False) as commands:
-            if job.live and after:
-                commands.xtrim(key, minid=f"0-{after + 1}", approximate=False)
-            commands.xread({key: f"0-{after}", ended_key: 0}, BLOCKS_PER_READ, _ms(timeout) or None)
+            if limit and after:
+                commands.xtrim(key, minid=f"{generation}-{after + 1}", approximate=False)
+            commands.xread({key: f"{generation}-{after}", ended_key: 0}, BLOCKS_PER_READ, _ms(timeout) or None)
             streams = dict(commands.execute()[-1] or ())
         if entries := streams.get(key.encode()):
-            if entries[0][0] != b"0-%d" % (after + 1):
-                # Only a stream's log can have a hole: Redis has restarted and lost its last moments.
-                raise JobEndedError(Failure.of(UnreachableError()))
-            return [fields[b"block"] for _, fields in entries]
+            last = after + len(entries)
+            if entries[-1][0] != b"%d-%d" % (generation, last):
+                # The job has been started again, or Redis has restarted and lost its last moments.
+                raise JobEndedError(Failure.of(UnreachableError())) if job.live else UnreachableError
+            blocks = [fields[b"block"] for _, fields in entries]
+            if limit and 2 * sum(map(len, blocks)) > limit.bytes:
+                # Trimming with the next read saves a command, but would keep the writer waiting until then.
+                with _reaching():
+                    self._redis.xtrim(key, minid=f"{generation}-{last + 1}", approximate=False)
+            return blocks
         if entries := streams.get(ended_key.encode()):
             raise JobEndedError(_failure(entries[0][1][b"failure"]))
         status = self.status(job.id)
         if status is None or status.failure == DEADLINE_EXCEEDED:
             raise self._ended(job)
+        if limit and status.job.generation != generation:
+            raise UnreachableError
         return []
 
     def note_progress(self, job: Job, name: ProgressField, seconds: float) -> None:
         self._job_step("note", job, name, seconds)
 
-    def claim(self, role: Role, lane: Lane, timeout: float, most_attempts: int) -> Claim | None:
+    def claim(self, role: Role, lane: Lane, timeout: float) -> Claim | None:
         queue = _queue(role, lane)
         with _reaching():
             try:
-                entry, attempt = self._abandoned(queue, most_attempts) or (self._next(queue, timeout), 1)
+                streams = self._redis.xreadgroup(GROUP, CONSUMER, {queue: ">"}, 1, _ms(timeout) or None)
             except redis.ResponseError:
-                # The queue is new, or has expired while nothing happened.
                 self._step("open_queue", "", queue)
                 return None
-        if entry is None:
+        if not streams:
             return None
-        receipt, fields = entry
+        receipt, fields = streams[0][1][0]
         status = self.status(fields[b"job"].decode())
-        if status is None or status.ended:
+        if status is None or status.ended or status.job.generation != int(fields[b"generation"]):
             self._step("release", "", queue, receipt, _counters(role))
             return None
-        return Claim(status.job, role, attempt, receipt)
+        return Claim(status.job, role, lane, int(fields[b"attempt"]), receipt)
 
     def heartbeat(self, role: Role, worker_id: str, claims: Collection[Claim], available: bool = True) -> None:
-        held = chain.from_iterable((_queue(role, claim.job.lane), claim.receipt) for claim in claims)
+        held = chain.from_iterable((_queue(role, claim.lane), claim.receipt) for claim in claims)
         self._step("heartbeat", worker_id, _workers(role), int(available), _ms(LEASE_SECONDS), *held)
+        self._step("take_over", "", role, _counters(role), _ms(LEASE_SECONDS), SUSPECT_AFTER, *LANES)
         if role == "decoder":
             self._compact_when_due()
 
     def release(self, claim: Claim, counters: dict[str, float]) -> None:
-        queue = _queue(claim.role, claim.job.lane)
+        queue = _queue(claim.role, claim.lane)
         if counters.get("dead_letters"):
             letter = {"job": claim.job.id, "stage": claim.role, "bytes": claim.job.size_bytes}
             with _reaching(), self._redis.pipeline() as commands:
@@ -197,21 +213,6 @@ class RedisTransport:
             stages[role] = StageHealth(workers, sum(next(answers) for _ in LANES), counters)
         return stages
 
-    def _abandoned(self, queue: str, most_attempts: int) -> tuple[Any, int] | None:
-        if time.monotonic() < self._reclaim_due.get(queue, 0):
-            return None
-        for pending in self._redis.xpending_range(queue, GROUP, "-", "+", 100, idle=_ms(LEASE_SECONDS)):
-            attempt = pending["times_delivered"] + 1
-            if attempt <= most_attempts:
-                for entry in self._redis.xclaim(queue, GROUP, CONSUMER, _ms(LEASE_SECONDS), [pending["message_id"]]):
-                    return entry, attempt
-        self._reclaim_due[queue] = time.monotonic() + RECLAIM_EVERY_SECONDS
-        return None
-
-    def _next(self, queue: str, timeout: float) -> Any:
-        streams = self._redis.xreadgroup(GROUP, CONSUMER, {queue: ">"}, 1, _ms(timeout) or None)
-        return streams[0][1][0] if streams else None
-
     def _compact_when_due(self) -> None:
         """Deleted media stays in Redis's append-only file until that is rewritten. One worker asks for it in turn."""
         with _reaching():
@@ -228,6 +229,8 @@ class RedisTransport:
     def _job_step(self, step: str, job: Job, *arguments: Any) -> Any:
         if (answer := self._step(step, job.id, *arguments)) == _ENDED:
             raise self._ended(job)
+        if answer == _BROKEN:
+            raise UnreachableError
         return answer
 
     def _ended(self, job: Job) -> JobEndedError:

@@ -4,8 +4,9 @@
 local step, prefix, id = ARGV[1], ARGV[2], ARGV[3]
 local job = prefix .. 'job:' .. id
 local running = prefix .. 'running'
-local MEDIA = {':upload', ':tracker-input', ':audio-input', ':mouths', ':lips', ':sound'}
-local ENDED, BACKLOG, GAP = -1, -2, -3
+local FEATURES = {':mouths', ':lips', ':sound'}
+local MEDIA = {':upload', ':tracker-input', ':audio-input', unpack(FEATURES)}
+local ENDED, BACKLOG, BROKEN = -1, -2, -3
 local DAY = 86400000
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
@@ -35,7 +36,29 @@ local function open_queue(queue, timeout)
   keep_at_least(queue, timeout + DAY)
 end
 
--- A job's features can be many times the size of its upload, so half of Redis is kept for the jobs already in.
+local function queue_of(role, lane)
+  return prefix .. 'queue:' .. role .. ':' .. lane
+end
+
+local function join_queues(roles, lane)
+  for role in string.gmatch(roles, '%a+') do
+    local fields = redis.call('HMGET', job, 'deadline', 'generation', 'lost:' .. role)
+    open_queue(queue_of(role, lane), fields[1] - now)
+    redis.call('XADD', queue_of(role, lane), '*', 'job', id, 'generation', fields[2], 'attempt', (fields[3] or 0) + 1)
+  end
+end
+
+-- The job goes to the back of every stage's queue, which keeps them all in one order. Its other workers find out when
+-- they next read or write. A stream cannot start again, so it goes only to a worker that will say so.
+local function start_again(role, lane, suspect_after)
+  local lost = redis.call('HINCRBY', job, 'lost:' .. role, 1)
+  if lane == 'live' then return join_queues(role, lane) end
+  for _, part in ipairs(FEATURES) do redis.call('UNLINK', job .. part) end
+  redis.call('HINCRBY', job, 'generation', 1)
+  join_queues(redis.call('HGET', job, 'roles'), lost >= tonumber(suspect_after) and 'suspect' or lane)
+end
+
+-- Half of Redis is kept for the features and results of the jobs already in.
 local function is_half_full()
   local memory = redis.pcall('INFO', 'memory')
   if type(memory) ~= 'string' then return false end
@@ -67,14 +90,12 @@ function steps.store_chunk(index, content, timeout)
   return 0
 end
 
-function steps.enqueue(timeout, ...)
+function steps.enqueue(timeout, lane, roles)
   if not deadline_if_running() then return ENDED end
   set_deadline(timeout)
-  if redis.call('HSETNX', job, 'queued', 1) == 1 then
-    for _, queue in ipairs({...}) do
-      open_queue(queue, timeout)
-      redis.call('XADD', queue, '*', 'job', id)
-    end
+  if redis.call('HSETNX', job, 'generation', 0) == 1 then
+    redis.call('HSET', job, 'roles', roles)
+    join_queues(roles, lane)
   end
   return 0
 end
@@ -84,17 +105,26 @@ function steps.extend(timeout)
   return 0
 end
 
-function steps.append(log, number, payload, backlog_limit)
-  local deadline = deadline_if_running()
-  if not deadline then return ENDED end
+-- Limits of 0 mean a log that is kept whole, through every generation.
+function steps.room(generation, log, most_blocks, most_bytes)
+  if not deadline_if_running() then return ENDED end
+  if redis.call('HGET', job, 'generation') ~= generation then return BROKEN end
+  if most_blocks == '0' then return 0 end
   local key = job .. ':' .. log
-  local length, is_trimmed = redis.call('XLEN', key), tonumber(backlog_limit) > 0
-  if is_trimmed and length >= tonumber(backlog_limit) then return BACKLOG end
-  if not is_trimmed and tonumber(number) > length + 1 then return GAP end
-  -- A stream refuses an id that is not above its last, which drops what a worker repeats after taking over.
-  local added = redis.pcall('XADD', key, '0-' .. number, 'block', payload)
+  local bytes = redis.call('MEMORY', 'USAGE', key, 'SAMPLES', 0) or 0
+  return (redis.call('XLEN', key) >= tonumber(most_blocks) or bytes >= tonumber(most_bytes)) and BACKLOG or 0
+end
+
+function steps.append(generation, log, most_blocks, most_bytes, number, payload)
+  local refusal = steps.room(generation, log, most_blocks, most_bytes)
+  if refusal ~= 0 then return refusal end
+  local key, is_whole = job .. ':' .. log, most_blocks == '0'
+  -- Redis has restarted and lost its last moments. In a trimmed log it is the reader that finds the hole.
+  if is_whole and tonumber(number) > redis.call('XLEN', key) + 1 then return BROKEN end
+  -- A stream refuses an id that is not above its last, which drops the results that a new generation repeats.
+  local added = redis.pcall('XADD', key, (is_whole and 0 or generation) .. '-' .. number, 'block', payload)
   if type(added) == 'table' and not string.find(added.err, 'equal or smaller') then return added end
-  redis.call('PEXPIREAT', key, deadline)
+  redis.call('PEXPIREAT', key, redis.call('HGET', job, 'deadline'))
   return 0
 end
 
@@ -105,8 +135,8 @@ function steps.note(name, value)
 end
 
 function steps.status()
-  local fields = redis.call('HMGET', job, 'spec', 'ended', 'seconds_done', 'seconds_total')
-  fields[5] = deadline_if_running() and 1 or 0
+  local fields = redis.call('HMGET', job, 'spec', 'ended', 'seconds_done', 'seconds_total', 'generation')
+  fields[6] = deadline_if_running() and 1 or 0
   return fields
 end
 
@@ -153,6 +183,26 @@ function steps.heartbeat(workers, available, lease, ...)
   for index = 1, #held, 2 do
     redis.pcall('XCLAIM', held[index], 'workers', 'worker', 0, held[index + 1], 'JUSTID')
     keep_at_least(held[index], DAY / 2)
+  end
+  return 0
+end
+
+-- Apart from claiming, because a worker with no room may be waiting for the very job that needs this.
+function steps.take_over(role, counters, lease, suspect_after, ...)
+  for _, lane in ipairs({...}) do
+    local queue = queue_of(role, lane)
+    -- A queue that is missing or unreadable gives no entries here. Claiming deals with both.
+    for _, pending in ipairs(redis.pcall('XPENDING', queue, 'workers', 'IDLE', lease, '-', '+', 100)) do
+      local entry = redis.call('XRANGE', queue, pending[1], pending[1])[1]
+      steps.release(queue, pending[1], counters)
+      id = entry and entry[2][2] or ''
+      job = prefix .. 'job:' .. id
+      if deadline_if_running() and redis.call('HGET', job, 'generation') == entry[2][4] then
+        redis.call('HINCRBYFLOAT', counters, 'retries', 1)
+        keep_at_least(counters, 7 * DAY)
+        start_again(role, lane, suspect_after)
+      end
+    end
   end
   return 0
 end

@@ -1,13 +1,17 @@
 """The interface that both transports implement.
 
 Queues hand out jobs, one queue for each stage and lane. A job's blocks travel on its own numbered logs, each with one
-writer and one reader. Stages are deterministic, so a worker that takes over a job starts it again from the upload or
-the log before it, and the transport drops the numbers that it has already seen.
+writer and one reader. Blocks are dropped once read and a writer waits for its reader, so a job needs all of its stages
+at once. Workers hold only so many jobs, so a job must join all of its queues in one step: the oldest is then first at
+every stage, and no two can each wait for room that the other holds.
+
+If a worker dies, the whole job starts again from the upload. Stages are deterministic, so the transport need only drop
+the results whose numbers it has seen.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import IO, Literal, Protocol
+from typing import IO, Literal, NamedTuple, Protocol
 
 from speechread.errors import SpeechreadError
 from speechread_server.queue.messages import Failure, Job, Lane, Log, Role
@@ -47,10 +51,19 @@ def refusal(what: Literal["jobs", "bytes", "sessions"]) -> SpeechreadError:
     return SpeechreadError("overloaded", f"The server has as many {full} as it can take. Try again shortly.")
 
 
-def backlog_limit(job: Job, log: Log) -> int:
-    """How many unread blocks make a writer wait, where blocks are dropped once read."""
+class Backlog(NamedTuple):
+    """A writer waits while this many blocks, or this many bytes, are unread."""
+
+    blocks: int
+    bytes: int
+
+
+def backlog_limit(job: Job, log: Log) -> Backlog | None:
+    """None for a log that is kept whole."""
+    if not job.live:
+        return None if log == "results" else Backlog(1024, 2 * 2**20)
     # A live track may be ahead of the other by a whole MP4 fragment, and must not wait for it.
-    return 1024 if job.live and not log.endswith("input") else 32
+    return Backlog(32 if log.endswith("input") else 1024, 16 * 2**20)
 
 
 @dataclass(frozen=True)
@@ -72,7 +85,9 @@ class Claim:
 
     job: Job
     role: Role
+    lane: Lane
     attempt: int = 1
+    """One more than the workers that the job has lost at this stage."""
     receipt: bytes = b""
 
 
@@ -85,7 +100,10 @@ class StageHealth:
 
 
 class Transport(Protocol):
-    """Every method may be called from any thread, and may raise UnreachableError."""
+    """Every method may be called from any thread, and may raise UnreachableError.
+
+    So do `append` and `read` once the job has been started again, or has lost blocks.
+    """
 
     def submit(self, job: Job, upload: IO[bytes] | None, capacity: Capacity) -> None:
         """Stores the upload and queues the job for each of its stages, or raises a `refusal`."""
@@ -112,11 +130,11 @@ class Transport(Protocol):
 
     def note_progress(self, job: Job, name: ProgressField, seconds: float) -> None: ...
 
-    def claim(self, role: Role, lane: Lane, timeout: float, most_attempts: int) -> Claim | None:
-        """A job whose last worker has died, if this would be at most its `most_attempts`th try; else the next one."""
+    def claim(self, role: Role, lane: Lane, timeout: float) -> Claim | None:
+        """The next job, or none within the timeout."""
 
     def heartbeat(self, role: Role, worker_id: str, claims: Collection[Claim], available: bool = True) -> None:
-        """Renews the leases, and says whether the worker takes new jobs."""
+        """Renews these leases, says whether the worker takes new jobs, and queues its dead peers' jobs again."""
 
     def release(self, claim: Claim, counters: dict[str, float]) -> None:
         """Acknowledges a job whose output is stored, and adds to the stage's counters."""

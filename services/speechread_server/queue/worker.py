@@ -29,11 +29,10 @@ CLAIM_WAIT_SECONDS = 0.5
 FRESH_JOBS, FRESH_SECONDS = 2, 0.25
 # These bound the memory. A small file can still be an hour long, and then makes way for short clips once more.
 RECENT_JOBS, RECENT_SECONDS = 8, 2.0
-MOST_UPLOADS = {"short": 32, "long": 8}
+# Suspects never share a worker, so a clip that kills workers cannot use up its neighbours' tries.
+MOST_UPLOADS = {"short": 32, "long": 8, "suspect": 1}
 MOST_THREADS = 4096
 MOST_ATTEMPTS = 5
-# A job that has lost this many workers may be what kills them. It never shares one with another such job.
-SUSPECT_AFTER = 2
 SECONDS_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0)
 
 log = structlog.get_logger()
@@ -90,24 +89,21 @@ class Worker:
             with self._changed:
                 if not self._changed.wait_for(lambda: self._has_room(lane), FRESH_SECONDS / 4):
                     continue
-                has_suspect = any(claim.attempt > SUSPECT_AFTER for claim in self._started)
             try:
-                claim = self._transport.claim(
-                    self.role, lane, CLAIM_WAIT_SECONDS, SUSPECT_AFTER if has_suspect else 2**31
-                )
+                claim = self._transport.claim(self.role, lane, CLAIM_WAIT_SECONDS)
             except UnreachableError:
                 self._stopping.wait(HEARTBEAT_SECONDS)
                 continue
             if claim and not self._stopped.is_set():
                 with self._changed:
-                    # After Redis restarts, a worker's own leases look abandoned until its next heartbeat.
-                    if any(held.job.id == claim.job.id for held in self._started):
+                    # A Redis that has restarted may have forgotten that it handed this one out.
+                    if any(held.job == claim.job for held in self._started):
                         continue
                     self._started[claim] = time.monotonic()
                 self._pool.submit(self._work, claim)
 
     def _has_room(self, lane: Lane) -> bool:
-        ages = [time.monotonic() - start for claim, start in self._started.items() if claim.job.lane == lane]
+        ages = [time.monotonic() - start for claim, start in self._started.items() if claim.lane == lane]
         fresh, recent = (sum(age < limit for age in ages) for limit in (FRESH_SECONDS, RECENT_SECONDS))
         return lane == "live" or (fresh < FRESH_JOBS and recent < RECENT_JOBS and len(ages) < MOST_UPLOADS[lane])
 
@@ -124,8 +120,6 @@ class Worker:
                 if not claim.job.live:
                     bucket = next((bound for bound in SECONDS_BUCKETS if seconds <= bound), float("inf"))
                     counters |= {"seconds": seconds, f"within {bucket}": 1}
-                if claim.attempt > 1:
-                    counters["retries"] = 1
                 if failure and counted:
                     counters |= {"failures": 1, "dead_letters": failure.code == "worker_crashed"}
                 self._transport.release(claim, {name: float(amount) for name, amount in counters.items()})

@@ -4,10 +4,12 @@ import json
 import sys
 
 import httpx
+import msgspec
 import pytest
 from websockets.sync.client import connect
 
-from speechread import Client
+from speechread import Client, Transcript
+from speechread_server.queue import worker
 from speechread_server.queue.messages import ROLES
 from speechread_server.queue.redis_streams import PREFIX
 from tests.support.chaos import run_chaos
@@ -94,7 +96,7 @@ def test_a_worker_finishes_its_job_on_sigterm(start, processes, redis_server, cl
 @pytest.mark.parametrize("spare_workers", [0, 1])
 def test_a_session_whose_worker_dies_ends_with_a_retryable_error(start, processes, redis_server, clip, spare_workers):
     server = start(redis=redis_server.url, roles=["tracker", "visual", "decoder"])
-    worker = processes.worker("audio")
+    audio = processes.worker("audio")
     wait_until_ready(server.url)
     with connect(f"{server.url.replace('http', 'ws')}/v1/stream") as socket:
         socket.send('{"type": "start"}')
@@ -103,7 +105,7 @@ def test_a_session_whose_worker_dies_ends_with_a_retryable_error(start, processe
         if spare_workers:
             processes.worker("audio")
             eventually(lambda: server.get("/readyz").json()["workers"]["audio"] == 2)
-        worker.kill()
+        audio.kill()
         error = eventually(lambda: json.loads(socket.recv(60)).get("error"))
     assert error["retryable"] and "audio" in error["message"]
     eventually(lambda: not redis_server.media_keys())
@@ -176,15 +178,17 @@ def test_a_session_does_not_hang_with_a_redis_that_hangs(start, redis_server, cl
 
 
 def test_a_full_redis_is_named_as_the_cause_and_recovers(start, redis_server, clip):
-    server = start(redis=redis_server.url)
-    redis_server.client.config_set("maxmemory", "8mb")
-    job = server.post("/v1/jobs", files={"file": remuxed(clip.path, "matroska", repeats=120, options={})}).json()
-    eventually(lambda: redis_server.client.info()["used_memory"] > 5e6)
+    server = start(redis=redis_server.url, roles=["tracker", "visual", "audio"])
+    redis_server.client.config_set("maxmemory", "6mb")
+    job = server.post("/v1/jobs", files={"file": remuxed(clip.path, "matroska", repeats=60, options={})}).json()
+    eventually(lambda: redis_server.client.info()["used_memory"] > 4e6)
 
     assert server.post("/v1/jobs", files={"file": clip.content}).status_code in (429, 503)
 
     error = finished(server, job)["error"]
     assert error["retryable"] and "out of memory" in error["message"]
+    redis_server.client.config_set("maxmemory", "16mb")
+    start(redis=redis_server.url, roles=["decoder"])
     assert (
         eventually(lambda: server.post("/v1/transcriptions", files={"file": clip.content}).json().get("text"))
         == clip.text
@@ -197,3 +201,31 @@ def test_a_job_is_replayed_if_redis_forgets_its_last_blocks(start, redis_server,
     eventually(lambda: redis_server.client.delete(f"{PREFIX}job:{job['id']}:mouths"))
     start(redis=redis_server.url)
     assert len(finished(server, job)["result"]["utterances"]) == 60
+
+
+def test_a_job_that_loses_a_worker_midway_gives_each_result_once(start, processes, redis_server, recognizer, clip):
+    server = start(redis=redis_server.url, roles=["visual", "audio", "decoder"])
+    tracker = processes.worker("tracker")
+    (long := redis_server.folder / "long.mkv").write_bytes(remuxed(clip.path, "matroska", repeats=40, options={}))
+    job = server.post("/v1/jobs", files={"file": long.read_bytes()}).json()
+    eventually(lambda: redis_server.client.xlen(f"{PREFIX}job:{job['id']}:results"))
+
+    tracker.kill()
+    start(redis=redis_server.url, roles=["tracker"])
+
+    assert msgspec.convert(finished(server, job)["result"], Transcript) == recognizer.transcribe(long)
+    assert server.transport.health()["tracker"].counters["retries"] == 1
+    eventually(lambda: not any(stage.queue_depth for stage in server.transport.health().values()))
+
+
+def test_full_workers_do_not_wait_for_each_other_after_a_takeover(start, redis_server, clip, monkeypatch):
+    """The decoder has room for one job, and takes the first. The only living audio worker takes the second."""
+    monkeypatch.setitem(worker.MOST_UPLOADS, "short", 1)
+    server = start(redis=redis_server.url, roles=["decoder"])
+    content = remuxed(clip.path, "matroska", repeats=30, kinds=["audio"], options={})
+    jobs = [server.post("/v1/jobs", files={"file": content}, data={"modality": "audio"}).json() for _ in range(2)]
+    assert server.transport.claim("audio", "short", 1).job.id == jobs[0]["id"]
+
+    start(redis=redis_server.url, roles=["audio"])
+
+    assert [len(finished(server, job)["result"]["utterances"]) for job in jobs] == [30, 30]

@@ -34,7 +34,7 @@ def submit(transport, content=b"media", **changes):
 
 def test_each_needed_stage_gets_the_job_once(transport):
     job = submit(transport, content := bytes(range(256)) * 5000)
-    claims = [transport.claim(role, "short", 0.05, 9) for role in ("audio", "decoder", "audio", "tracker")]
+    claims = [transport.claim(role, "short", 0.05) for role in ("audio", "decoder", "audio", "tracker")]
     assert [claim and claim.job for claim in claims] == [job, job, None, None]
     assert transport.chunk(job, 0) + transport.chunk(job, 1) == content
     assert transport.health()["audio"].queue_depth == 1
@@ -99,7 +99,7 @@ def test_a_deadline_fails_the_job_and_then_its_result_expires(transport):
 
 def test_a_stream_s_writer_waits_for_its_reader(transport):
     job = submit(transport, b"", kind="live")
-    limit = backlog_limit(job, "audio-input")
+    limit = backlog_limit(job, "audio-input").blocks
     writer = threading.Thread(
         target=lambda: [transport.append(job, "audio-input", n + 1, b"%d" % n) for n in range(3 * limit)]
     )
@@ -111,6 +111,19 @@ def test_a_stream_s_writer_waits_for_its_reader(transport):
         received += (blocks := transport.read(job, "audio-input", len(received), 1))
         assert len(blocks) <= limit
     assert received == [b"%d" % n for n in range(3 * limit)]
+
+
+@pytest.mark.parametrize("kind", ["detached", "live"])
+def test_large_blocks_do_not_pile_up_before_a_slow_reader(transport, kind):
+    job = submit(transport, b"", kind=kind)
+    block = bytes(backlog_limit(job, "sound").bytes // 4)
+    writer = threading.Thread(target=lambda: [transport.append(job, "sound", n + 1, block) for n in range(12)])
+    writer.start()
+    received = 0
+    while received < 12:
+        writer.join(0.2)
+        received += len(blocks := transport.read(job, "sound", received, 1))
+        assert len(blocks) <= 4
 
 
 def test_arrays_travel_exactly():
