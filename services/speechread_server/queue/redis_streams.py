@@ -134,7 +134,7 @@ class RedisTransport:
 
     def read(self, job: Job, log: Log, after: int, timeout: float) -> list[bytes]:
         key, ended_key, limit = _key(job.id, log), _key(job.id, "ended"), backlog_limit(job, log)
-        # An entry's id is its generation and number, so a reader that has been replaced trims nothing of its successor's.
+        # Ids start with the generation, so a reader that has been replaced trims nothing of its successor's.
         generation = job.generation if limit else 0
         with _reaching(), self._redis.pipeline(transaction=False) as commands:
             if limit and after:
@@ -169,7 +169,9 @@ class RedisTransport:
         with _reaching():
             try:
                 streams = self._redis.xreadgroup(GROUP, CONSUMER, {queue: ">"}, 1, _ms(timeout) or None)
-            except redis.ResponseError:
+            except redis.ResponseError as error:
+                if not str(error).startswith(_NO_QUEUE):
+                    raise
                 self._step("open_queue", "", queue)
                 return None
         if not streams:

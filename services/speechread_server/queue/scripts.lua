@@ -32,7 +32,8 @@ local function set_deadline(timeout)
 end
 
 local function open_queue(queue, timeout)
-  if redis.call('EXISTS', queue) == 0 then redis.call('XGROUP', 'CREATE', queue, 'workers', '0', 'MKSTREAM') end
+  local made = redis.pcall('XGROUP', 'CREATE', queue, 'workers', '0', 'MKSTREAM')
+  if made.err and not string.find(made.err, 'BUSYGROUP') then error(made) end
   keep_at_least(queue, timeout + DAY)
 end
 

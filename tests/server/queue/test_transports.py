@@ -7,17 +7,19 @@ import uuid
 import msgspec
 import numpy as np
 import pytest
+from structlog.testing import capture_logs
 
 from speechread.blocks import Features
 from speechread.errors import SpeechreadError
 from speechread.options import Options
 from speechread_server.queue.local import LocalTransport
 from speechread_server.queue.messages import Failure, Job, decode_message, encode
-from speechread_server.queue.redis_streams import RedisTransport
-from speechread_server.queue.transport import CHUNK_BYTES, Capacity, JobEndedError, backlog_limit
+from speechread_server.queue.redis_streams import GROUP, PREFIX, RedisTransport
+from speechread_server.queue.transport import CHUNK_BYTES, Capacity, JobEndedError, UnreachableError, backlog_limit
 from tests.support.servers import eventually
 
 ROOM = Capacity(jobs=2, bytes=3 * CHUNK_BYTES, sessions=1)
+QUEUE = f"{PREFIX}queue:audio:short"
 
 
 @pytest.fixture
@@ -124,6 +126,24 @@ def test_large_blocks_do_not_pile_up_before_a_slow_reader(transport, kind):
         writer.join(0.2)
         received += len(blocks := transport.read(job, "sound", received, 1))
         assert len(blocks) <= 4
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [(("ACL", "SETUSER", "default", "-xreadgroup"), "xreadgroup"), (("SET", QUEUE, "text"), "WRONGTYPE")],
+)
+def test_a_refusal_to_claim_is_not_taken_for_a_missing_queue(redis_server, command, cause):
+    redis_server.client.execute_command(*command)
+    with capture_logs() as logs, pytest.raises(UnreachableError):
+        RedisTransport(redis_server.url, 600).claim("audio", "short", 0.01)
+    assert cause in logs[0]["cause"]
+
+
+def test_a_queue_that_has_lost_its_group_gets_a_new_one(redis_server):
+    job = submit(transport := RedisTransport(redis_server.url, 600))
+    redis_server.client.xgroup_destroy(QUEUE, GROUP)
+    assert transport.claim("audio", "short", 0.01) is None
+    assert transport.claim("audio", "short", 0.01).job == job
 
 
 def test_arrays_travel_exactly():
