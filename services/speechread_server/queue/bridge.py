@@ -16,7 +16,14 @@ import msgspec
 
 from speechread_server.queue.local import LocalTransport
 from speechread_server.queue.messages import Failure, Job, Lane, Log, Role
-from speechread_server.queue.transport import Claim, JobEndedError, ProgressField, UnreachableError
+from speechread_server.queue.transport import (
+    Claim,
+    JobEndedError,
+    JobStatus,
+    ProgressField,
+    UnreachableError,
+    WorkerTransport,
+)
 
 
 class Bridge:
@@ -69,6 +76,8 @@ class Bridge:
         if method == "heartbeat":
             self._worker = subject, arguments[0]
             return self._transport.heartbeat(subject, arguments[0], (), arguments[1] and not self._closed)
+        if method == "status":
+            return self._transport.status(subject)
         if method == "claim":
             if claim := self._transport.claim(subject, *arguments):
                 self._claims[claim.job.id] = claim
@@ -84,8 +93,8 @@ class Bridge:
         return getattr(self._transport, method)(claim.job, *arguments)
 
 
-class BridgedTransport:
-    """The child's end: as much of a transport as a recognition worker uses."""
+class BridgedTransport(WorkerTransport):
+    """The child's end."""
 
     def __init__(self, address: str, key: bytes) -> None:
         self._address, self._key = address, key
@@ -100,6 +109,10 @@ class BridgedTransport:
 
     def release(self, claim: Claim, counters: dict[str, float]) -> None:
         self._call("release", claim.job.id, counters)
+
+    def status(self, job_id: str) -> JobStatus | None:
+        status: JobStatus | None = msgspec.convert(self._call("status", job_id), JobStatus | None)
+        return status
 
     def end(self, job: Job, failure: Failure | None) -> bool:
         return bool(self._call("end", job.id, failure))

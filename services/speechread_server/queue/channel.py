@@ -11,7 +11,7 @@ from speechread.decoding.events import Mark, Summary
 from speechread.live import live_track
 from speechread.media.clip import Clip
 from speechread_server.queue.messages import Job, Log, Message, Piece, Remarks, decode_message, encode
-from speechread_server.queue.transport import CHUNK_BYTES, Transport
+from speechread_server.queue.transport import CHUNK_BYTES, WorkerTransport
 from speechread_server.queue.turns import TURNS
 
 Item = TypeVar("Item", bound=Message)
@@ -21,7 +21,7 @@ MOST_HELD_BLOCKS = 25
 
 
 class Channel:
-    def __init__(self, transport: Transport, job: Job) -> None:
+    def __init__(self, transport: WorkerTransport, job: Job) -> None:
         self.transport, self.job = transport, job
         self.bytes_sent = 0
         self._sent: Counter[Log] = Counter()
@@ -101,7 +101,7 @@ def _joined(messages: list[Message]) -> Iterator[Message]:
 class _Upload(io.RawIOBase):
     """A seekable file that fetches the upload a chunk at a time."""
 
-    def __init__(self, transport: Transport, job: Job) -> None:
+    def __init__(self, transport: WorkerTransport, job: Job) -> None:
         self._transport, self._job = transport, job
         self._position = 0
         self._chunks: dict[int, bytes] = {}

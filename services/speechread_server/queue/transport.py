@@ -1,4 +1,4 @@
-"""The interface that both transports implement.
+"""The interface that both transports implement, and the part of it that is lent to child processes.
 
 Queues hand out jobs, one queue for each stage and lane. A job's blocks travel on its own numbered logs, each with one
 writer and one reader. Blocks are dropped once read and a writer waits for its reader, so a job needs all of its stages
@@ -99,25 +99,16 @@ class StageHealth:
     counters: dict[str, float] = field(default_factory=dict)
 
 
-class Transport(Protocol):
-    """Every method may be called from any thread, and may raise UnreachableError.
+class WorkerTransport(Protocol):
+    """What a worker needs. Every method may be called from any thread, and may raise UnreachableError.
 
     So do `append` and `read` once the job has been started again, or has lost blocks.
     """
 
-    def submit(self, job: Job, upload: IO[bytes] | None, capacity: Capacity) -> None:
-        """Stores the upload and queues the job for each of its stages, or raises a `refusal`."""
-
     def status(self, job_id: str) -> JobStatus | None: ...
-
-    def extend(self, job: Job) -> None:
-        """Moves the deadline to the job's timeout from now."""
 
     def end(self, job: Job, failure: Failure | None) -> bool:
         """Deletes all but the results, frees the job's room and wakes its readers. Only the first call counts."""
-
-    def forget(self, job: Job) -> None:
-        """Ends the job, and deletes its results too."""
 
     def chunk(self, job: Job, index: int) -> bytes:
         """CHUNK_BYTES of the upload. Raises JobEndedError."""
@@ -138,5 +129,18 @@ class Transport(Protocol):
 
     def release(self, claim: Claim, counters: dict[str, float]) -> None:
         """Acknowledges a job whose output is stored, and adds to the stage's counters."""
+
+
+class Transport(WorkerTransport, Protocol):
+    """With what a gateway needs besides."""
+
+    def submit(self, job: Job, upload: IO[bytes] | None, capacity: Capacity) -> None:
+        """Stores the upload and queues the job for each of its stages, or raises a `refusal`."""
+
+    def extend(self, job: Job) -> None:
+        """Moves the deadline to the job's timeout from now."""
+
+    def forget(self, job: Job) -> None:
+        """Ends the job, and deletes its results too."""
 
     def health(self) -> dict[Role, StageHealth]: ...

@@ -17,7 +17,7 @@ from speechread.model.store import ModelStore
 from speechread.parallel import one_native_thread
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import LANES, Failure, Job, Lane, Role
-from speechread_server.queue.transport import Claim, JobEndedError, QueueFullError, Transport, UnreachableError
+from speechread_server.queue.transport import Claim, JobEndedError, QueueFullError, UnreachableError, WorkerTransport
 from speechread_server.queue.turns import TURNS
 
 Service = Callable[[Channel, ModelStore], None]
@@ -41,7 +41,7 @@ log = structlog.get_logger()
 class Worker:
     """Runs each job in a thread of its own."""
 
-    def __init__(self, role: Role, service: Service, transport: Transport, models: ModelStore) -> None:
+    def __init__(self, role: Role, service: Service, transport: WorkerTransport, models: ModelStore) -> None:
         self.role = role
         self._service, self._transport, self._models = service, transport, models
         self._id = uuid.uuid4().hex
@@ -161,7 +161,7 @@ def models_for(role: Role, folder: Path | None) -> ModelStore:
     return ModelStore(folder, scorers=role in ("decoder", "trainer"))
 
 
-def start_worker(role: Role, transport: Transport, models: ModelStore) -> Worker:
+def start_worker(role: Role, transport: WorkerTransport, models: ModelStore) -> Worker:
     service = import_module(f"speechread_server.{role}").serve
     if role == "decoder":
         warm_up()
