@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks import accuracy, clips, live, peers, scale, services, teaching
+from benchmarks import accuracy, clips, endurance, live, peers, scale, services, teaching
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -14,7 +14,8 @@ BENCHMARKS = {
         *(teaching.hearing, teaching.adapting, teaching.untranscribed),
         *(clips.cost, clips.rest, clips.aam, scale.interfaces, scale.grammars, scale.training, scale.recipes),
         *(live.streams, live.crowd, live.long),
-        *(services.latency, services.throughput, services.sizing, services.overload, services.chaos, services.soak),
+        *(services.latency, services.throughput, services.sizing, services.overload, services.chaos),
+        *(endurance.soak, endurance.limits),
     )
 }
 

@@ -93,19 +93,6 @@ def sizing(grid):
         )
 
 
-def soak(grid):
-    """5,000 uploads on each transport."""
-    clips = contents(grid)
-    for name, with_redis in TRANSPORTS.items():
-        with deployment(with_redis) as server:
-            states = []
-            for _ in range(5):
-                clips_a_second(server.url, clips, 1000)
-                time.sleep(1)
-                states.append(f"{megabytes(server):.0f} MB/{sum(process.num_fds() for process in members(server))}")
-            print(f"Memory/descriptors after each 1,000 uploads, {name}: {', '.join(states)}")
-
-
 def overload(grid, seconds=15):
     """Uploads at ten times the measured capacity, whatever comes back, while health checks are timed."""
     clips = contents(grid)
