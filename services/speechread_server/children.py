@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import cast
 
 import msgspec
 
@@ -16,7 +15,6 @@ from speechread_server.memory import share_one_heap
 from speechread_server.queue.bridge import Bridge, BridgedTransport
 from speechread_server.queue.local import LocalTransport
 from speechread_server.queue.messages import Role
-from speechread_server.queue.transport import Transport
 from speechread_server.queue.worker import models_for, start_worker
 
 RESTART_SECONDS = 0.5
@@ -63,7 +61,7 @@ def _work() -> None:
     end_with_parent(parent_id)
     set_up_logging()
     share_one_heap()
-    start_worker(role, cast(Transport, BridgedTransport(address, key)), models_for(role, Path(models)))
+    start_worker(role, BridgedTransport(address, key), models_for(role, Path(models)))
     threading.Event().wait()
 
 

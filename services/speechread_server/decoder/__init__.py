@@ -4,9 +4,10 @@ from speechread.decoding.decoder import Decoder
 from speechread.decoding.tracks import decode_tracks
 from speechread.model.store import ModelStore
 from speechread_server.queue.channel import Channel
+from speechread_server.queue.messages import RecognitionJob
 
 
-def serve(channel: Channel, models: ModelStore) -> None:
+def serve(channel: Channel[RecognitionJob], models: ModelStore) -> None:
     model = channel.job.model_from(models)
     job = channel.job
 

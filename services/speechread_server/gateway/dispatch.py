@@ -2,7 +2,6 @@
 
 import re
 import time
-import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import IO, Annotated, Any, Literal
@@ -20,7 +19,7 @@ from speechread.model.store import ModelStore
 from speechread.options import Options
 from speechread.transcript import Transcript
 from speechread_server.queue.channel import Channel
-from speechread_server.queue.messages import Job, Remarks, Role
+from speechread_server.queue.messages import AnyJob, CheckJob, Job, RecognitionJob, Remarks, Role, TrainingJob
 from speechread_server.queue.transport import FORGOTTEN, Capacity, JobEndedError, JobStatus, Transport, UnreachableError
 from speechread_server.settings import MEGABYTE, Settings
 
@@ -46,27 +45,22 @@ class Dispatcher:
     def default_model(self) -> str:
         return self.settings.default_model or self.models.default_name()
 
-    def submit_to_trainer(
-        self, task: Literal["check", "train"], lesson: str, take: str = "", upload: IO[bytes] | None = None
-    ) -> Job:
-        times = self.settings.job_timeout_seconds, self.settings.result_seconds
-        size = upload.seek(0, 2) if upload else 0
-        if upload:
-            upload.seek(0)
-        job = Job(
-            uuid.uuid4().hex, take, lesson, "", Options(), [], "awaited" if take else "detached", size, *times, task
-        )
+    def submit_check(self, lesson: str, take: str, upload: IO[bytes] | None = None) -> CheckJob:
+        job = CheckJob(lesson, take, kind="awaited", size_bytes=_size(upload), **self._times())
         self.require_workers(job.roles)
-        self.transport.submit(job, upload, self._capacity)
-        log.info("job accepted", job=job.id, kind=task, model=lesson)
-        return job
+        return self._queued(job, lesson, upload)
 
-    def status(self, job_id: str, task: str) -> JobStatus:
+    def submit_training(self, lesson: str) -> TrainingJob:
+        job = TrainingJob(lesson, kind="detached", **self._times())
+        self.require_workers(job.roles)
+        return self._queued(job, lesson)
+
+    def status(self, job_id: str, job_type: type[AnyJob]) -> JobStatus[AnyJob]:
         """Of a job whose client asks later."""
         status = self.transport.status(job_id) if re.fullmatch("[0-9a-f]{32}", job_id) else None
-        if status is None or (status.job.kind, status.job.task) != ("detached", task):
+        if status is None or not isinstance(status.job, job_type) or status.job.kind != "detached":
             raise SpeechreadError("not_found", "There is no such job. It may have expired or been deleted.", "id")
-        return status
+        return JobStatus(status.job, status.ended, status.failure, status.progress)
 
     def submit(
         self,
@@ -76,29 +70,21 @@ class Dispatcher:
         clip_name: str,
         upload: IO[bytes] | None = None,
         timeout_seconds: float | None = None,
-    ) -> Job:
+    ) -> RecognitionJob:
         """Checks the request against its model, and queues it."""
         model = self.models.get(model_name or self.default_model)
         options.check(model)
-        size = upload.seek(0, 2) if upload else 0
-        if upload:
-            upload.seek(0)
-        longest = LIVE_LEASE_SECONDS if kind == "live" else self.settings.job_timeout_seconds
-        job = Job(
-            uuid.uuid4().hex,
+        job = RecognitionJob(
             clip_name[-LONGEST_NAME:].encode(errors="replace").decode(),
             model.name,
             model.version,
             options,
             model.modalities(options.modality),
-            kind,
-            size,
-            min(timeout_seconds or longest, longest),
-            self.settings.result_seconds,
+            kind=kind,
+            size_bytes=_size(upload),
+            **self._times(timeout_seconds, live=kind == "live"),
         )
-        self.transport.submit(job, upload, self._capacity)
-        log.info("job accepted", job=job.id, kind=kind, model=model.name, bytes=size)
-        return job
+        return self._queued(job, model.name, upload)
 
     @asynccontextmanager
     async def attending(self, job: Job) -> AsyncIterator[None]:
@@ -136,14 +122,14 @@ class Dispatcher:
             if client_has_left and await client_has_left():
                 raise FORGOTTEN.error()
 
-    def stored_transcript(self, job: Job) -> Transcript:
+    def stored_transcript(self, job: RecognitionJob) -> Transcript:
         """Of a job that has succeeded."""
         try:
             return self.transcript(job, Channel(self.transport, job).receive("results"))
         except JobEndedError:
             raise FORGOTTEN.error() from None
 
-    def transcript(self, job: Job, events: Iterable[DecoderEvent]) -> Transcript:
+    def transcript(self, job: RecognitionJob, events: Iterable[DecoderEvent]) -> Transcript:
         """Late integration."""
         return transcript_of(events, job.clip_name, job.model, job.options.audio_weight)
 
@@ -154,10 +140,28 @@ class Dispatcher:
             raise SpeechreadError("unavailable", f"No worker is running for: {', '.join(missing)}.")
         return {role: health[role].workers for role in roles}
 
+    def _times(self, timeout_seconds: float | None = None, live: bool = False) -> dict[str, Any]:
+        longest = LIVE_LEASE_SECONDS if live else self.settings.job_timeout_seconds
+        timeout_seconds = min(timeout_seconds or longest, longest)
+        return {"timeout_seconds": timeout_seconds, "result_seconds": self.settings.result_seconds}
+
+    def _queued(self, job: AnyJob, model: str, upload: IO[bytes] | None = None) -> AnyJob:
+        self.transport.submit(job, upload, self._capacity)
+        log.info("job accepted", job=job.id, type=type(job).__name__, kind=job.kind, model=model, bytes=job.size_bytes)
+        return job
+
     def _check_stages(self, job: Job) -> None:
         if job.live:
             self.transport.extend(job)
         self.require_workers(job.roles)
+
+
+def _size(upload: IO[bytes] | None) -> int:
+    if upload is None:
+        return 0
+    size = upload.seek(0, 2)
+    upload.seek(0)
+    return size
 
 
 async def _dispatcher(connection: HTTPConnection) -> Dispatcher:

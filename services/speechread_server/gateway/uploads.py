@@ -13,7 +13,7 @@ from speechread.options import Options
 from speechread.text_files import decode_text
 from speechread.transcript import Transcript
 from speechread_server.gateway.dispatch import Dispatcher
-from speechread_server.queue.messages import Job
+from speechread_server.queue.messages import RecognitionJob
 
 # Merging this many utterances takes about a millisecond. More would hold up other requests, so they get a thread.
 FEW_EVENTS = 4
@@ -26,7 +26,7 @@ class Upload:
     options: Options
     timeout: float | None
 
-    async def submit(self, dispatcher: Dispatcher, kind: Literal["awaited", "detached"]) -> Job:
+    async def submit(self, dispatcher: Dispatcher, kind: Literal["awaited", "detached"]) -> RecognitionJob:
         arguments = self.model, self.options, self.file.filename or "upload", self.file.file, self.timeout
         try:
             return await run_sync(dispatcher.submit, kind, *arguments)

@@ -110,8 +110,8 @@ class BridgedTransport(WorkerTransport):
     def release(self, claim: Claim, counters: dict[str, float]) -> None:
         self._call("release", claim.job.id, counters)
 
-    def status(self, job_id: str) -> JobStatus | None:
-        status: JobStatus | None = msgspec.convert(self._call("status", job_id), JobStatus | None)
+    def status(self, job_id: str) -> JobStatus[Job] | None:
+        status: JobStatus[Job] | None = msgspec.convert(self._call("status", job_id), JobStatus[Job] | None)
         return status
 
     def end(self, job: Job, failure: Failure | None) -> bool:

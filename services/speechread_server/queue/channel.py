@@ -4,13 +4,13 @@ import io
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import groupby
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, Generic, TypeVar, cast
 
 from speechread.blocks import Features, Mouths, TrackReport
 from speechread.decoding.events import Mark, Summary
 from speechread.live import live_track
 from speechread.media.clip import Clip
-from speechread_server.queue.messages import Job, Log, Message, Piece, Remarks, decode_message, encode
+from speechread_server.queue.messages import AnyJob, Job, Log, Message, Piece, Remarks, decode_message, encode
 from speechread_server.queue.transport import CHUNK_BYTES, WorkerTransport
 from speechread_server.queue.turns import TURNS
 
@@ -20,8 +20,8 @@ POLL_SECONDS = 1.0
 MOST_HELD_BLOCKS = 25
 
 
-class Channel:
-    def __init__(self, transport: WorkerTransport, job: Job) -> None:
+class Channel(Generic[AnyJob]):
+    def __init__(self, transport: WorkerTransport, job: AnyJob) -> None:
         self.transport, self.job = transport, job
         self.bytes_sent = 0
         self._sent: Counter[Log] = Counter()
@@ -55,7 +55,7 @@ class Channel:
             return
         upload = _Upload(self.transport, self.job)
         try:
-            with Clip(cast(IO[bytes], upload), self.job.clip_name) as clip:
+            with Clip(cast(IO[bytes], upload), self.job.subject) as clip:
                 if self.job.kind == "detached":
                     self.transport.note_progress(self.job, "seconds_total", clip.stated_seconds)
                 for block in read_track(clip):

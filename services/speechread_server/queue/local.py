@@ -84,7 +84,7 @@ class LocalTransport:
                 self._depths[role] += 1
                 self._queues[role, job.lane].put(job)
 
-    def status(self, job_id: str) -> JobStatus | None:
+    def status(self, job_id: str) -> JobStatus[Job] | None:
         entry = self._entries.get(job_id)
         return JobStatus(entry.job, entry.ended, entry.failure, dict(entry.progress)) if entry else None
 

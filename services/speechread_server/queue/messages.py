@@ -1,5 +1,6 @@
 """Everything that travels between services: typed, versioned MessagePack, with arrays as raw bytes."""
 
+import uuid
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 import msgspec
@@ -27,26 +28,17 @@ INPUT_LOGS: dict[Modality, Log] = {"audio": "audio-input", "visual": "tracker-in
 LARGEST_SHORT_BYTES = 4 * 2**20
 
 
-class Job(msgspec.Struct, frozen=True):
-    id: str
-    clip_name: str
-    model: str
-    model_version: str
-    options: Options
-    modalities: list[Modality]
+class _Job(msgspec.Struct, frozen=True, kw_only=True, tag=True):
+    id: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
     kind: Literal["awaited", "detached", "live"]
-    """An upload whose client waits, one whose client will ask later, or a stream."""
-    size_bytes: int
+    """One whose client waits, one whose client will ask later, or a stream."""
+    size_bytes: int = 0
+    """Of the upload."""
     timeout_seconds: float
     result_seconds: float
     """How long the result is kept once the job has ended."""
-    task: Literal["recognise", "check", "train"] = "recognise"
-    """The other two are the trainer's. `model` then names a lesson, and `clip_name` the take to check."""
     generation: int = 0
     """How often the job has been started again."""
-
-    def model_from(self, models: ModelStore) -> Model:
-        return models.get(self.model, self.model_version)
 
     @property
     def live(self) -> bool:
@@ -55,16 +47,55 @@ class Job(msgspec.Struct, frozen=True):
     @property
     def lane(self) -> Lane:
         """Each stage has a queue for each lane, so that large uploads hold up neither small ones nor streams."""
-        if self.task == "train":
-            return "long"
         return "live" if self.live else "short" if self.size_bytes <= LARGEST_SHORT_BYTES else "long"
+
+
+class RecognitionJob(_Job, frozen=True):
+    clip_name: str
+    model: str
+    model_version: str
+    options: Options
+    modalities: list[Modality]
+
+    def model_from(self, models: ModelStore) -> Model:
+        return models.get(self.model, self.model_version)
+
+    @property
+    def subject(self) -> str:
+        return self.clip_name
 
     @property
     def roles(self) -> list[Role]:
-        if self.task != "recognise":
-            return ["trainer"]
         needs: dict[Modality, list[Role]] = {"visual": ["tracker", "visual"], "audio": ["audio"]}
         return [*(role for modality in reversed(self.modalities) for role in needs[modality]), "decoder"]
+
+
+class _LessonJob(_Job, frozen=True):
+    lesson: str
+
+    @property
+    def subject(self) -> str:
+        return self.lesson
+
+    @property
+    def roles(self) -> list[Role]:
+        return ["trainer"]
+
+
+class CheckJob(_LessonJob, frozen=True):
+    """Its upload, if it has one, is the recording of which the take is an excerpt."""
+
+    take: str
+
+
+class TrainingJob(_LessonJob, frozen=True):
+    @property
+    def lane(self) -> Lane:
+        return "long"
+
+
+Job: TypeAlias = RecognitionJob | CheckJob | TrainingJob
+AnyJob = TypeVar("AnyJob", bound=Job)
 
 
 class Failure(msgspec.Struct, frozen=True):
@@ -93,7 +124,6 @@ class Remarks(msgspec.Struct, frozen=True, tag=True):
 
 
 Message: TypeAlias = Piece | Mark | Mouths | Features | TrackReport | Seen | Guess | Evidence | Summary | Remarks
-Decoded = TypeVar("Decoded")
 _ARRAY_TYPES = {"float32", "uint8", "bool"}
 
 
@@ -109,6 +139,7 @@ def _to_array(_: type, parts: Any) -> Any:
 
 
 _messages = msgspec.msgpack.Decoder(Message, dec_hook=_to_array)
+_jobs = msgspec.msgpack.Decoder(Job)
 
 
 def encode(value: Message | Job | Failure) -> bytes:
@@ -120,5 +151,6 @@ def decode_message(payload: bytes) -> Message:
     return message
 
 
-def decode(payload: bytes, kind: type[Decoded]) -> Decoded:
-    return msgspec.msgpack.decode(payload, type=kind)
+def decode_job(payload: bytes) -> Job:
+    job: Job = _jobs.decode(payload)
+    return job

@@ -24,7 +24,7 @@ from speechread_server.queue.messages import (
     Lane,
     Log,
     Role,
-    decode,
+    decode_job,
     encode,
 )
 from speechread_server.queue.transport import (
@@ -91,13 +91,13 @@ class RedisTransport:
             self.forget(job)
             raise (error if isinstance(error, UnreachableError) else UnreachableError()) from None
 
-    def status(self, job_id: str) -> JobStatus | None:
+    def status(self, job_id: str) -> JobStatus[Job] | None:
         spec, ended, done, total, generation, running = self._step("status", job_id)
         if spec is None:
             return None
         failure = _failure(ended) if running or ended is not None else DEADLINE_EXCEEDED
         progress = {name: float(value) for name, value in (("seconds_done", done), ("seconds_total", total)) if value}
-        job = msgspec.structs.replace(decode(spec, Job), generation=int(generation or 0))
+        job = msgspec.structs.replace(decode_job(spec), generation=int(generation or 0))
         return JobStatus(job, not running, failure, progress)
 
     def extend(self, job: Job) -> None:
@@ -264,7 +264,7 @@ def _ms(seconds: float) -> int:
 
 
 def _failure(payload: bytes | None) -> Failure | None:
-    return decode(payload, Failure) if payload else None
+    return msgspec.msgpack.decode(payload, type=Failure) if payload else None
 
 
 def _key(job_id: str, part: str) -> str:

@@ -11,10 +11,10 @@ the results whose numbers it has seen.
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import IO, Literal, NamedTuple, Protocol
+from typing import IO, Generic, Literal, NamedTuple, Protocol
 
 from speechread.errors import SpeechreadError
-from speechread_server.queue.messages import Failure, Job, Lane, Log, Role
+from speechread_server.queue.messages import AnyJob, Failure, Job, Lane, Log, Role
 
 CHUNK_BYTES = 2**20
 DEADLINE_EXCEEDED = Failure("deadline_exceeded", "The job did not finish before its deadline.")
@@ -67,8 +67,8 @@ def backlog_limit(job: Job, log: Log) -> Backlog | None:
 
 
 @dataclass(frozen=True)
-class JobStatus:
-    job: Job
+class JobStatus(Generic[AnyJob]):
+    job: AnyJob
     ended: bool
     failure: Failure | None
     progress: dict[str, float]
@@ -105,7 +105,7 @@ class WorkerTransport(Protocol):
     So do `append` and `read` once the job has been started again, or has lost blocks.
     """
 
-    def status(self, job_id: str) -> JobStatus | None: ...
+    def status(self, job_id: str) -> JobStatus[Job] | None: ...
 
     def end(self, job: Job, failure: Failure | None) -> bool:
         """Deletes all but the results, frees the job's room and wakes its readers. Only the first call counts."""

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import structlog
 
@@ -20,7 +21,7 @@ from speechread_server.queue.messages import LANES, Failure, Job, Lane, Role
 from speechread_server.queue.transport import Claim, JobEndedError, QueueFullError, UnreachableError, WorkerTransport
 from speechread_server.queue.turns import TURNS
 
-Service = Callable[[Channel, ModelStore], None]
+Service = Callable[[Channel[Any], ModelStore], None]
 
 HEARTBEAT_SECONDS = 0.5
 CLAIM_WAIT_SECONDS = 0.5
@@ -130,12 +131,12 @@ class Worker:
                 del self._started[claim]
                 self._changed.notify_all()
 
-    def _attempt(self, claim: Claim, channel: Channel) -> Failure | None:
+    def _attempt(self, claim: Claim, channel: Channel[Job]) -> Failure | None:
         job = claim.job
         if job.live and claim.attempt > 1:
             return Failure("unavailable", f"The {self.role} worker of this session has stopped. Start a new session.")
         if claim.attempt > MOST_ATTEMPTS:
-            message = f'"{job.clip_name}" stopped the {self.role} worker {MOST_ATTEMPTS} times, and was given up.'
+            message = f'"{job.subject}" stopped the {self.role} worker {MOST_ATTEMPTS} times, and was given up.'
             return Failure("worker_crashed", message, "file")
         try:
             with TURNS.taking_part():

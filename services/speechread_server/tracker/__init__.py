@@ -10,12 +10,13 @@ from speechread.media.clip import Clip
 from speechread.model.store import ModelStore
 from speechread.tracks import mouth_track
 from speechread_server.queue.channel import Channel
+from speechread_server.queue.messages import RecognitionJob
 
 # Five minutes at 30 pictures a second. An upload's outlines are all held until its result is fetched.
 MOST_OUTLINES = 9000
 
 
-def serve(channel: Channel, models: ModelStore) -> None:
+def serve(channel: Channel[RecognitionJob], models: ModelStore) -> None:
     model = channel.job.model_from(models)
 
     def read_track(clip: Clip) -> Iterator[Mouths | Seen | TrackReport]:

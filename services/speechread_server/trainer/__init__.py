@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+from typing import Any
 
 import msgspec
 
@@ -13,18 +14,18 @@ from speechread.model.store import ModelStore
 from speechread.teaching.lessons import Lesson
 from speechread_server.lifetimes import kill_group
 from speechread_server.queue.channel import Channel
-from speechread_server.queue.messages import Failure, Remarks
-from speechread_server.queue.transport import CHUNK_BYTES, JobEndedError
+from speechread_server.queue.messages import CheckJob, Failure, Remarks, TrainingJob
+from speechread_server.queue.transport import CHUNK_BYTES, JobEndedError, WorkerTransport
 
 WAIT_SECONDS = 0.5
 # One training already uses every core.
 _one_at_a_time = threading.Lock()
 
 
-def serve(channel: Channel, models: ModelStore) -> None:
-    lesson = Lesson(models, channel.job.model)
-    if channel.job.task == "check":
-        remarks = _check(channel, lesson)
+def serve(channel: Channel[CheckJob | TrainingJob], models: ModelStore) -> None:
+    lesson = Lesson(models, channel.job.lesson)
+    if isinstance(channel.job, CheckJob):
+        remarks = _check(channel.job, channel.transport, lesson)
     else:
         while not _one_at_a_time.acquire(timeout=WAIT_SECONDS):
             _require_running(channel)
@@ -36,21 +37,20 @@ def serve(channel: Channel, models: ModelStore) -> None:
     channel.transport.end(channel.job, None)
 
 
-def _check(channel: Channel, lesson: Lesson) -> list[str]:
+def _check(job: CheckJob, transport: WorkerTransport, lesson: Lesson) -> list[str]:
     from speechread.teaching.teach import check_take, store_excerpt
 
-    job = channel.job
     # A worker that takes the job over may find the excerpt already stored.
-    if job.size_bytes and all(take.id != job.clip_name for take in lesson.takes()):
+    if job.size_bytes and all(take.id != job.take for take in lesson.takes()):
         recording = io.BytesIO()
         for index in range(-(-job.size_bytes // CHUNK_BYTES)):
-            recording.write(channel.transport.chunk(job, index))
+            recording.write(transport.chunk(job, index))
         recording.seek(0)
-        store_excerpt(lesson, job.clip_name, recording)
-    return check_take(lesson, lesson.take(job.clip_name))
+        store_excerpt(lesson, job.take, recording)
+    return check_take(lesson, lesson.take(job.take))
 
 
-def _train(channel: Channel, models: ModelStore, lesson: Lesson) -> list[str]:
+def _train(channel: Channel[Any], models: ModelStore, lesson: Lesson) -> list[str]:
     """In a process of its own, so that it can yield the processor to recognition and be stopped at any moment."""
     channel.transport.note_progress(channel.job, "seconds_total", 1)
     with partial_file(models.folder) as out:
@@ -76,7 +76,7 @@ def _train(channel: Channel, models: ModelStore, lesson: Lesson) -> list[str]:
     raise RuntimeError(f"the training process ended with status {process.returncode}")
 
 
-def _require_running(channel: Channel) -> None:
+def _require_running(channel: Channel[Any]) -> None:
     status = channel.transport.status(channel.job.id)
     if status is None or status.ended:
         raise JobEndedError(status.failure if status else None)

@@ -3,9 +3,10 @@
 from speechread.model.store import ModelStore
 from speechread.tracks import lip_track
 from speechread_server.queue.channel import Channel
+from speechread_server.queue.messages import RecognitionJob
 
 
-def serve(channel: Channel, models: ModelStore) -> None:
+def serve(channel: Channel[RecognitionJob], models: ModelStore) -> None:
     model = channel.job.model_from(models)
     for item in lip_track(channel.receive("mouths"), model.lip_front_end()):
         channel.send("lips", item)

@@ -2,9 +2,7 @@
 
 import io
 import threading
-import uuid
 
-import msgspec
 import numpy as np
 import pytest
 from structlog.testing import capture_logs
@@ -13,7 +11,7 @@ from speechread.blocks import Features
 from speechread.errors import SpeechreadError
 from speechread.options import Options
 from speechread_server.queue.local import LocalTransport
-from speechread_server.queue.messages import Failure, Job, decode_message, encode
+from speechread_server.queue.messages import CheckJob, Failure, RecognitionJob, TrainingJob, decode_message, encode
 from speechread_server.queue.redis_streams import GROUP, PREFIX, RedisTransport
 from speechread_server.queue.transport import CHUNK_BYTES, Capacity, JobEndedError, UnreachableError, backlog_limit
 from tests.support.servers import eventually
@@ -28,8 +26,8 @@ def transport(transport_settings):
 
 
 def submit(transport, content=b"media", **changes):
-    job = Job(uuid.uuid4().hex, "clip", "model", "1", Options(), ["audio"], "detached", len(content), 60, 60)
-    job = msgspec.structs.replace(job, **changes)
+    fields = {"kind": "detached", "size_bytes": len(content), "timeout_seconds": 60, "result_seconds": 60} | changes
+    job = RecognitionJob("clip", "model", "1", Options(), ["audio"], **fields)
     transport.submit(job, None if job.live else io.BytesIO(content), ROOM)
     return job
 
@@ -42,6 +40,13 @@ def test_each_needed_stage_gets_the_job_once(transport):
     assert transport.health()["audio"].queue_depth == 1
     transport.release(claims[0], {"jobs": 1})
     assert (transport.health()["audio"].queue_depth, transport.health()["audio"].counters) == (0, {"jobs": 1})
+
+
+def test_a_job_reaches_its_worker_with_its_own_type(transport):
+    fields = {"kind": "awaited", "timeout_seconds": 60, "result_seconds": 60}
+    for job in (TrainingJob("anna", **fields), CheckJob("anna", "7", **fields)):
+        transport.submit(job, None, ROOM)
+        assert transport.claim("trainer", job.lane, 0.05).job == job
 
 
 def test_repeated_numbers_are_dropped(transport):

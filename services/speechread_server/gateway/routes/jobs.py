@@ -9,6 +9,7 @@ from speechread.errors import Error, SpeechreadError
 from speechread.transcript import Transcript
 from speechread_server.gateway.dispatch import Dispatch, Dispatcher
 from speechread_server.gateway.uploads import UploadForm, json_response
+from speechread_server.queue.messages import RecognitionJob
 from speechread_server.queue.transport import JobStatus, UnreachableError
 
 router = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
@@ -37,17 +38,17 @@ async def create_job(upload: UploadForm, dispatcher: Dispatch) -> Response:
 @router.get("/{id}", response_model=JobState)
 def read_job(id: str, dispatcher: Dispatch) -> Response:
     """The job's state, and its result once it is done."""
-    return json_response(_state(dispatcher, dispatcher.status(id, "recognise")))
+    return json_response(_state(dispatcher, dispatcher.status(id, RecognitionJob)))
 
 
 @router.delete("/{id}", response_model=JobState)
 def delete_job(id: str, dispatcher: Dispatch) -> Response:
     """Stops the job if it is running, and deletes it with its media and result."""
-    dispatcher.transport.forget(dispatcher.status(id, "recognise").job)
+    dispatcher.transport.forget(dispatcher.status(id, RecognitionJob).job)
     return json_response(JobState(id, "cancelled"))
 
 
-def _state(dispatcher: Dispatcher, status: JobStatus) -> JobState:
+def _state(dispatcher: Dispatcher, status: JobStatus[RecognitionJob]) -> JobState:
     job = status.job
     if not status.ended:
         return JobState(job.id, "running" if status.progress else "queued", status.share_done)

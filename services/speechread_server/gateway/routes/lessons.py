@@ -147,7 +147,7 @@ async def add_take(
         await run_sync(lesson.add_take, take, await file.read())
     try:
         upload = file.file if take.is_excerpt else None
-        job = await run_sync(dispatcher.submit_to_trainer, "check", lesson.name, take.id, upload)
+        job = await run_sync(dispatcher.submit_check, lesson.name, take.id, upload)
         async with dispatcher.attending(job):
             (checked,) = [event async for event in dispatcher.events(job)]
         return TakeInfo.of(await run_sync(partial(lesson.amend_take, take.id, problems=checked.remarks)))

@@ -22,7 +22,7 @@ from speechread_server.gateway.access import bearer_key, require_key
 from speechread_server.gateway.dispatch import Dispatch, Dispatcher
 from speechread_server.gateway.fields import check_fields, json_fields
 from speechread_server.queue.channel import END_OF_STREAM, Channel
-from speechread_server.queue.messages import INPUT_LOGS, Job, Message, Piece
+from speechread_server.queue.messages import INPUT_LOGS, Message, Piece, RecognitionJob
 from speechread_server.queue.transport import JobEndedError, refusal
 
 START_WITHIN_SECONDS = 10.0
@@ -142,7 +142,7 @@ class _Session:
         check_fields(json_fields(message["text"]), ("type", *command.__struct_fields__))
         return command
 
-    async def _pass_media_in(self, job: Job) -> None:
+    async def _pass_media_in(self, job: RecognitionJob) -> None:
         channel = Channel(self._dispatcher.transport, job)
 
         def put(message: Message) -> None:
@@ -189,7 +189,7 @@ class _Session:
         while True:
             await self._receive(None)
 
-    def _mark(self, job: Job, command: Start | ChangeGrammar | UtteranceStart | UtteranceEnd) -> Mark:
+    def _mark(self, job: RecognitionJob, command: Start | ChangeGrammar | UtteranceStart | UtteranceEnd) -> Mark:
         if isinstance(command, Start):
             raise SpeechreadError("invalid_request", "This session has already started.")
         if isinstance(command, ChangeGrammar):
@@ -197,7 +197,7 @@ class _Session:
             return Mark("grammar", command.time, command.grammar)
         return Mark("utterance_start" if isinstance(command, UtteranceStart) else "utterance_end", command.time)
 
-    async def _pass_results_out(self, job: Job) -> None:
+    async def _pass_results_out(self, job: RecognitionJob) -> None:
         async for event in self._dispatcher.events(job):
             if isinstance(event, Guess):
                 await self.send(type="partial", text=event.text)

@@ -10,6 +10,7 @@ from speechread_server.gateway.dispatch import Dispatch
 from speechread_server.gateway.routes.lessons import Named
 from speechread_server.gateway.routes.models import ModelInfo, read_model
 from speechread_server.queue.channel import Channel
+from speechread_server.queue.messages import TrainingJob
 
 router = APIRouter(tags=["Teaching"])
 
@@ -31,23 +32,23 @@ def start_training(lesson: Named, dispatcher: Dispatch, response: Response) -> T
     """If it fails, the takes and the model stay as they were."""
     lesson.plan()
     dispatcher.models.path_for(lesson.name)
-    job = dispatcher.submit_to_trainer("train", lesson.name)
+    job = dispatcher.submit_training(lesson.name)
     response.headers["Location"] = f"/v1/trainings/{job.id}"
     return Training(job.id, "queued")
 
 
 @router.get("/v1/trainings/{id}")
 def read_training(id: str, dispatcher: Dispatch) -> Training:
-    status = dispatcher.status(id, "train")
+    status = dispatcher.status(id, TrainingJob)
     if not status.ended:
         return Training(id, "running" if status.progress else "queued", status.share_done)
     if status.failure:
         return Training(id, "failed", error=status.failure.error().body())
     (result,) = Channel(dispatcher.transport, status.job).receive("results")
-    return Training(id, "done", 1.0, read_model(status.job.model, dispatcher), result.remarks)
+    return Training(id, "done", 1.0, read_model(status.job.lesson, dispatcher), result.remarks)
 
 
 @router.delete("/v1/trainings/{id}")
 def cancel_training(id: str, dispatcher: Dispatch) -> Training:
-    dispatcher.transport.forget(dispatcher.status(id, "train").job)
+    dispatcher.transport.forget(dispatcher.status(id, TrainingJob).job)
     return Training(id, "cancelled")
