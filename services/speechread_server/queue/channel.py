@@ -12,7 +12,6 @@ from speechread.live import live_track
 from speechread.media.clip import Clip
 from speechread_server.queue.messages import AnyJob, Job, Log, Message, Piece, Remarks, decode_message, encode
 from speechread_server.queue.transport import CHUNK_BYTES, WorkerTransport
-from speechread_server.queue.turns import TURNS
 
 Item = TypeVar("Item", bound=Message)
 END_OF_STREAM = Piece(b"")
@@ -34,8 +33,7 @@ class Channel(Generic[AnyJob]):
         self.bytes_sent += len(payload)
 
     def poll(self, log: Log, timeout: float) -> list[Message]:
-        with TURNS.waiting():
-            payloads = self.transport.read(self.job, log, self._received[log], timeout)
+        payloads = self.transport.read(self.job, log, self._received[log], timeout)
         self._received[log] += len(payloads)
         return list(map(decode_message, payloads))
 

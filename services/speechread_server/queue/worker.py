@@ -19,7 +19,6 @@ from speechread.parallel import one_native_thread
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import LANES, Failure, Job, Lane, Role
 from speechread_server.queue.transport import Claim, JobEndedError, QueueFullError, UnreachableError, WorkerTransport
-from speechread_server.queue.turns import TURNS
 
 Service = Callable[[Channel[Any], ModelStore], None]
 
@@ -139,8 +138,7 @@ class Worker:
             message = f'"{job.subject}" stopped the {self.role} worker {MOST_ATTEMPTS} times, and was given up.'
             return Failure("worker_crashed", message, "file")
         try:
-            with TURNS.taking_part():
-                self._service(channel, self._models)
+            self._service(channel, self._models)
         except JobEndedError as ended:
             return ended.failure
         except QueueFullError as error:
