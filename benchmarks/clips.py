@@ -27,8 +27,8 @@ from speechread.face.mesh import usual_landmarks
 from speechread.face.tracker import FaceTracker
 from speechread.media.clip import Clip
 from speechread.media.pictures import read_pictures
-from speechread.model.recipe import load_recipe
 from speechread.parallel import one_native_thread
+from speechread.recipe import load_recipe
 from speechread.training.train import mouth_source
 from tests.support.media import ffmpeg
 from tests.support.servers import SPEECHREAD

@@ -25,7 +25,7 @@ from benchmarks.common import (
     scratch_folder,
     word_times,
 )
-from speechread.model.bundle import save_model
+from speechread.store.bundle import save_model
 from tests.support.media import ffmpeg
 
 SESSIONS = 4

@@ -11,5 +11,5 @@ RUN pip install --quiet --no-cache-dir --constraint constraints.txt .
 RUN mkdir -p -m 1777 /models /var/cache/speechread
 USER 10001:10001
 # Compiles the search now, so that a new decoder is ready in a second.
-RUN python -c "from speechread.hmm.warm_up import warm_up; warm_up()"
+RUN python -c "from speechread.decoding.candidates import warm_up; warm_up()"
 CMD ["speechread", "--help"]

@@ -8,9 +8,10 @@ from experiments.lab import BOTH, LIPS, SOUND, Lab, Task, evidence, heard, recip
 from experiments.report import Page, plot, plot_confusions
 from speechread.decoding.forced import force
 from speechread.evaluation.phones import PhoneRecognizer, pair_grammar
-from speechread.language.lexicon import ENGLISH_VISEMES, parse_visemes
+from speechread.language.grammar import compile_grammar
+from speechread.language.pronunciations import ENGLISH_VISEMES, parse_visemes
 from speechread.model.model import Model
-from speechread.model.recipe import Recipe
+from speechread.recipe import Recipe
 
 # Their phones all occur in other words too.
 HELD_OUT = {"b", "d", "e", "k", "p", "t", "v", "nine"}
@@ -140,7 +141,7 @@ class Study:
 
     def _recognise_phones(self, track: str, units: str, vocabulary: str) -> PhoneRecognizer:
         model = self.models[units, vocabulary]
-        topology = model.language().topology
+        topology = model.lexicon.topology(compile_grammar(model.grammar).words)
         labels = {phone: VISEMES[phone] if units == "visemes" else phone for phone in topology.units}
         ways = {
             word: [[labels[topology.units[unit]] for unit in topology.entries[entry].units] for entry in entries]

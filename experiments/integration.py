@@ -9,11 +9,13 @@ from experiments.report import Page
 from speechread.arrays import Floats
 from speechread.blocks import Features
 from speechread.decoding.candidates import gather_evidence
+from speechread.decoding.endpointer import Segment
 from speechread.decoding.forced import force
-from speechread.features.dynamics import without_mean
+from speechread.decoding.graphs import decoding_graph
+from speechread.features.dynamics import mean_normalised
 from speechread.hmm.gaussians import Mixtures
-from speechread.hmm.nbest import n_best
 from speechread.hmm.topology import PAUSE
+from speechread.language.grammar import compile_grammar
 from speechread.model.model import Model
 from speechread.training.augmentation import PADDING_FRAMES
 from speechread.training.fitting import ModelTrainer
@@ -53,15 +55,15 @@ def compare(page: Page, lab: Lab, task: Task) -> None:
     )
     trainer = lab.trainer(task, recipe_of("lda"), BOTH)
     model = trainer.fit()
-    early, language = early_scorer(trainer, model), model.language()
+    early, grammar = early_scorer(trainer, model), compile_grammar(model.grammar)
+    graph = decoding_graph(grammar, model.lexicon, model.recipe.hmm.word_penalty)
     forced = (
         force(model, tracks, clip.words) for tracks, clip in zip(lab.tracks(task, model, BOTH), task.test, strict=True)
     )
     speeches = [each.alignment.states != PAUSE for each in forced if each]
 
     def accuracy(matrices: Iterable[Floats]) -> float:
-        best = (n_best(language.graph, language.topology.chains, matrix, 1)[0] for matrix in matrices)
-        words = ([language.topology.words[entry] for entry in hypothesis.words] for hypothesis in best)
+        words = (graph.words_of(graph.n_best(matrix, 1)[0].words) for matrix in matrices)
         return Heard(list(zip((clip.words for clip in task.test), words, strict=True))).word_accuracy
 
     def at_best(curve: dict[float, float]) -> str:
@@ -71,13 +73,13 @@ def compare(page: Page, lab: Lab, task: Task) -> None:
     rows: list[list[str | float]] = []
     for snr in SNRS_DB:
         clips = list(zip(lab.tracks(task, model, BOTH, snr), speeches, strict=True))
-        centred = [[without_mean(tracks[name], speech) for name in BOTH] for tracks, speech in clips]
-        scores = [
-            [model.scorers[name].final.log_scores(track) for name, track in zip(BOTH, pair, strict=True)]
-            for pair in centred
-        ]
+        centred = [[mean_normalised(tracks[name], speech) for name in BOTH] for tracks, speech in clips]
+        scores = [[model.scorers[name].log_scores(tracks[name], speech) for name in BOTH] for tracks, speech in clips]
         synchronous = {weight: accuracy(weight * a + (1 - weight) * v for a, v in scores) for weight in WEIGHTS}
-        found = [list(filter(None, [gather_evidence(model, language, tracks, speech, 0)])) for tracks, speech in clips]
+        found = [
+            list(filter(None, [gather_evidence(model, Segment(grammar, 0, tracks, speech))]))
+            for tracks, speech in clips
+        ]
         late = {weight: heard(task, found, weight).word_accuracy for weight in WEIGHTS}
         joined = accuracy(early.log_scores(side_by_side(*pair)) for pair in centred)
         name = "clean" if snr is None else f"{snr:g} dB"

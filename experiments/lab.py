@@ -12,12 +12,12 @@ from rapidfuzz.distance import Levenshtein
 from speechread.blocks import Features
 from speechread.corpus.manifest import LabelledClip, read_manifest
 from speechread.decoding.decoder import Decoder
-from speechread.decoding.events import Evidence
 from speechread.evaluation.measuring import Noise, noisy_sound
-from speechread.face.viewers import MouthSource
+from speechread.evidence import Evidence
+from speechread.features.mouths import MouthSource
 from speechread.fusion.integration import fuse
 from speechread.model.model import Model
-from speechread.model.recipe import MouthRecipe, Recipe, load_recipe
+from speechread.recipe import MouthRecipe, Recipe, load_recipe
 from speechread.training.aligning import align_dataset
 from speechread.training.cache import default_cache_folder
 from speechread.training.dataset import Dataset, Example, ReadOptions, read_dataset
@@ -113,9 +113,7 @@ class Lab:
             if "audio" in modalities and example.sound and example.samples is not None:
                 samples = example.samples.astype("float32")
                 tracks["audio"] = (
-                    example.sound
-                    if snr_db is None
-                    else noisy_sound(samples, example.clip, Noise(), snr_db, model.recipe.sound)
+                    example.sound if snr_db is None else noisy_sound(samples, example.clip, Noise(), snr_db, model)
                 )
             if "visual" in modalities and example.mouths:
                 frames = dataset.frame_count(example)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import speechread
-from speechread.pretrained import network
+from speechread.pretrained import files
 from speechread.synthetic.corpus import GRAMMAR, write_clip, write_corpus
 from tests.support.servers import RedisServer
 
@@ -89,7 +89,7 @@ def data():
 @pytest.fixture(scope="session")
 def english(private_folders):
     try:
-        network.pull()
+        files.pull()
     except speechread.SpeechreadError as error:
         pytest.skip(f"needs a model from Hugging Face: {error}")
     return speechread.load("english")

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import structlog
 
-from speechread.model.store import ModelStore
 from speechread.parallel import core_count
+from speechread.store.models import ModelStore
 from speechread_server.children import Child
 from speechread_server.logs import set_up_logging
 from speechread_server.memory import share_one_heap

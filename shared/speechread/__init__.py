@@ -11,8 +11,8 @@ from speechread.errors import SpeechreadError
 
 if TYPE_CHECKING:
     from speechread.client import Client
-    from speechread.decoding.events import Mark
     from speechread.evaluation.measuring import evaluate
+    from speechread.evidence import Mark
     from speechread.recognizer import Recognizer, load
     from speechread.training.train import train
     from speechread.transcript import Partial, Transcript, Utterance
@@ -33,7 +33,7 @@ __all__ = [
 # Imported on first use, so that each service and command loads only the libraries that it needs.
 _HOMES = {
     "Client": "client",
-    "Mark": "decoding.events",
+    "Mark": "evidence",
     "Partial": "transcript",
     "Recognizer": "recognizer",
     "load": "recognizer",

@@ -13,3 +13,9 @@ Pixels: TypeAlias = NDArray[np.uint8]
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 # Points in a picture are complex numbers, x + iy, so that a similarity transform is one product and one sum.
 Points: TypeAlias = NDArray[np.complexfloating[Any, Any]]
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """Every number of each range, one range after another."""
+    numbers: Ints = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return numbers

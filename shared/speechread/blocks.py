@@ -46,15 +46,19 @@ class Features(msgspec.Struct, frozen=True, tag=True):
     present: Flags
     others: tuple["Features", ...] = ()
     """The same for further faces."""
-    raw: Floats | None = None
-    """For a pretrained scorer, (frames, values): the samples, and later what it heard in them."""
+    samples: Floats | None = None
+    """(frames, samples in each), for a scorer that reads the waveform."""
 
     def __len__(self) -> int:
         return len(self.present)
 
     def __getitem__(self, frames: slice) -> "Features":
-        others, raw = tuple(other[frames] for other in self.others), None if self.raw is None else self.raw[frames]
-        return Features(self.values[frames], self.present[frames], others, raw)
+        samples = None if self.samples is None else self.samples[frames]
+        return Features(self.values[frames], self.present[frames], tuple(each[frames] for each in self.others), samples)
+
+    @property
+    def statics(self) -> Floats:
+        return self.values[:, : self.values.shape[1] // 3]
 
     @property
     def any_present(self) -> Flags:
@@ -83,10 +87,12 @@ class Features(msgspec.Struct, frozen=True, tag=True):
         first, *others = (
             cls(np.concatenate([b.values for b in face]), np.concatenate([b.present for b in face])) for face in faces
         )
-        raw = None
-        if width := next((b.raw.shape[1] for b in blocks if b.raw is not None), 0):
-            raw = np.concatenate([np.zeros((len(b), width), np.float32) if b.raw is None else b.raw for b in blocks])
-        return cls(first.values, first.present, tuple(others), raw)
+        samples = None
+        if width := next((b.samples.shape[1] for b in blocks if b.samples is not None), 0):
+            samples = np.concatenate(
+                [np.zeros((len(b), width), "f") if b.samples is None else b.samples for b in blocks]
+            )
+        return cls(first.values, first.present, tuple(others), samples)
 
 
 def _by_face(blocks: Sequence[Sequence[Block]], absent: Callable[[Block], Block]) -> Iterator[list[Block]]:

@@ -8,7 +8,7 @@ from typing import IO, TypeVar, cast
 import msgspec
 
 from speechread.blocks import TrackReport
-from speechread.decoding.events import FLUSH, Mark, require_room_for_mark
+from speechread.evidence import FLUSH, Mark, require_room_for_mark
 from speechread.media.clip import Clip
 
 Item = TypeVar("Item")

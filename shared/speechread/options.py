@@ -5,7 +5,7 @@ from typing import get_args
 import msgspec
 
 from speechread.errors import SpeechreadError
-from speechread.model.model import ModalityChoice, Model
+from speechread.transcript import ModalityChoice
 
 
 class Options(msgspec.Struct, frozen=True):
@@ -18,13 +18,10 @@ class Options(msgspec.Struct, frozen=True):
     """The level of hiss to add to the sound, against full scale, to show what the lips contribute."""
     outlines: bool = False
 
-    def check(self, model: Model) -> None:
-        """Refuses what the model cannot do, before any media is read."""
+    def __post_init__(self) -> None:
         if self.modality not in get_args(ModalityChoice):
             message = f'The modality is "{self.modality}"; it must be av, audio or visual.'
             raise SpeechreadError("invalid_request", message, "modality")
         if self.audio_weight is not None and not 0 <= self.audio_weight <= 1:
             message = f"The audio weight is {self.audio_weight}; it must be from 0 to 1."
             raise SpeechreadError("invalid_request", message, "audio_weight")
-        model.modalities(self.modality)
-        model.language(self.grammar)

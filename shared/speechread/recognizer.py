@@ -11,25 +11,23 @@ from typing import IO, TypeAlias
 
 from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.decoding.decoder import Decoder
-from speechread.decoding.events import DecoderEvent, Evidence, Guess, Mark, Summary, Track
 from speechread.decoding.forced import force
-from speechread.decoding.tracks import decode_tracks
 from speechread.errors import SpeechreadError
+from speechread.evidence import DecoderEvent, Evidence, Guess, Mark, Summary, Track
 from speechread.fusion.assembly import require_a_track, transcript_of
 from speechread.fusion.integration import fuse
-from speechread.hmm.graph import require_known_words
+from speechread.language.grammar import grammar_text, require_known_words
 from speechread.language.words import split_words
 from speechread.limits import MAX_ALIGNED_SECONDS
 from speechread.live import STREAM_NAME, live_track
 from speechread.media.clip import Clip, open_file
-from speechread.model.model import ModalityChoice, Model
-from speechread.model.store import find_model
+from speechread.model.model import Model
 from speechread.options import Options
 from speechread.parallel import one_native_thread
 from speechread.progress import Progress, no_progress
-from speechread.text_files import read_text
+from speechread.store.models import find_model
 from speechread.tracks import lip_track, mouth_track, sound_track
-from speechread.transcript import Aligned, Modality, Partial, Transcript, Utterance
+from speechread.transcript import Aligned, Modality, ModalityChoice, Partial, Transcript, Utterance
 
 ClipSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes]
 GrammarSource: TypeAlias = str | Path | None
@@ -63,7 +61,7 @@ class Recognizer:
         self.options(modality, None, None)
         if not (words := split_words(text)):
             raise SpeechreadError("invalid_request", "The text has no words.", "text")
-        require_known_words(dict.fromkeys(words), self.model.topology_for(words).word_numbers, "The text")
+        require_known_words(dict.fromkeys(words), self.model.lexicon.forms, "The text")
         with self._opened(clip, modality) as clips:
             name, tracks = next(iter(clips.values())).name, {}
             for track, media in clips.items():
@@ -79,7 +77,8 @@ class Recognizer:
             forced = force(self.model, tracks, words) if tracks else None
         if forced is None:
             raise SpeechreadError("invalid_media", f'"{name}" has too little sound or face for these words.', "file")
-        return Aligned(self.model.name, len(forced.log_scores) / FRAME_RATE_HZ, forced.words(), forced.phones())
+        phones = forced.phones() if self.model.lexicon.has_phones else []
+        return Aligned(self.model.name, len(forced.log_scores) / forced.frame_rate, forced.words(), phones)
 
     def stream(
         self,
@@ -99,7 +98,7 @@ class Recognizer:
         }
         decoder = Decoder(self.model, options.grammar, partials=True, push_to_talk=push_to_talk)
         with one_native_thread():
-            for event in decode_tracks(decoder, self.model, tracks):
+            for event in decoder.decode(tracks):
                 if isinstance(event, Guess):
                     yield Partial(event.text)
                 elif isinstance(event, Evidence):
@@ -108,11 +107,8 @@ class Recognizer:
                     require_a_track(event.reports, STREAM_NAME)
 
     def options(self, modality: ModalityChoice, grammar: GrammarSource, audio_weight: float | None) -> Options:
-        if isinstance(grammar, Path):
-            name, grammar = str(grammar), read_text(grammar, "invalid_grammar")
-            self.model.language(grammar, name)
-        options = Options(modality, grammar, audio_weight)
-        options.check(self.model)
+        text, name = grammar_text(grammar)
+        self.model.check(options := Options(modality, text, audio_weight), name)
         return options
 
     def track(self, modality: Modality, clip: Clip) -> Track:
@@ -123,7 +119,7 @@ class Recognizer:
     def decode(
         self, tracks: dict[Modality, Track], options: Options, progress: Progress = no_progress
     ) -> Iterator[DecoderEvent]:
-        return decode_tracks(Decoder(self.model, options.grammar), self.model, tracks, progress)
+        return Decoder(self.model, options.grammar).decode(tracks, progress)
 
     @contextmanager
     def _opened(self, clip: ClipSource, modality: ModalityChoice) -> Iterator[dict[Modality, Clip]]:

@@ -3,18 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths, TrackReport, run_stage
-from speechread.decoding.events import Mark, Seen, Track
-from speechread.face.mouths import MouthWatcher
-from speechread.face.outlines import Outliner, outliner
-from speechread.face.viewers import MouthSource
+from speechread.evidence import Mark, Seen, Track
 from speechread.features.lips import LipStage
-from speechread.features.mfcc import SoundFrontEnd
+from speechread.features.mouths import MouthSource, MouthStage, Outliner, outliner
 from speechread.media.clip import Clip
 from speechread.media.noise import with_hiss
 from speechread.media.pictures import Picture, read_pictures
 from speechread.media.sound import read_sound
 from speechread.model.model import Model
-from speechread.pretrained import english
 from speechread.transcript import Outline
 
 # Large blocks cost less to handle; small ones keep a live stream prompt.
@@ -30,31 +26,31 @@ def sound_track(clip: Clip, model: Model, added_noise_db: float | None = None) -
     frames = audible = 0
     pieces = read_sound(clip, _block_seconds(clip))
     for block in run_stage(
-        SoundFrontEnd(model.recipe.sound), pieces if added_noise_db is None else with_hiss(pieces, added_noise_db)
+        model.sound_front_end(), pieces if added_noise_db is None else with_hiss(pieces, added_noise_db)
     ):
         if len(block):
             frames += len(block)
             audible += int(block.present.sum())
             yield block
     exists = clip.track("audio") is not None
-    if model.name == english.NAME and clip.track("video") is not None:
-        clip.warnings.append("This model does not read lips, so only the sound was used. Teach a model to add them.")
+    if model.picture_warning and clip.track("video") is not None:
+        clip.warnings.append(model.picture_warning)
     yield TrackReport(exists, frames / FRAME_RATE_HZ, audible / max(frames, 1), tuple(clip.warnings))
 
 
 def mouth_track(clip: Clip, source: MouthSource, outlines: bool = False) -> Iterator[Mouths | Seen | TrackReport]:
     outline = outliner(source) if outlines and not source.mouth_only else None
-    watcher = MouthWatcher(source)
+    stage = MouthStage(source)
     block_frames = max(1, round(_block_seconds(clip) * source.recipe.mouth.frame_rate))
     for seconds, picture in read_pictures(clip):
-        watcher.feed(seconds, picture)
+        stage.feed(seconds, picture)
         if outline and picture:
             yield _seen(seconds, picture, outline)
-        if watcher.waiting >= block_frames:
-            yield from watcher.take()
-    watcher.finish()
-    yield from watcher.take()
-    yield TrackReport(clip.track("video") is not None, watcher.seconds, watcher.coverage, tuple(clip.warnings))
+        if stage.waiting >= block_frames:
+            yield from stage.take()
+    stage.finish()
+    yield from stage.take()
+    yield TrackReport(clip.track("video") is not None, stage.seconds, stage.coverage, tuple(clip.warnings))
 
 
 def _seen(seconds: float, picture: Picture, outline: Outliner) -> Seen:

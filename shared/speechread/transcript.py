@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Modality = Literal["audio", "visual"]
+ModalityChoice = Literal["av", "audio", "visual"]
 CHOICE_NOUNS = {"audio": "sound", "visual": "lips", "av": "both"}
 
 

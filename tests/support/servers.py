@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import redis
 
-from speechread.model.store import ModelStore
+from speechread.store.models import ModelStore
 from speechread_server import processes
 from speechread_server.gateway.server import gateway_server
 from speechread_server.queue.messages import ROLES

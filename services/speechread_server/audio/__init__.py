@@ -1,6 +1,6 @@
 """The audio service: media in, sound features out."""
 
-from speechread.model.store import ModelStore
+from speechread.store.models import ModelStore
 from speechread.tracks import sound_track
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import RecognitionJob

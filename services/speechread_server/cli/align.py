@@ -19,9 +19,9 @@ def align(
     """Print when each word of a known text is said, and each phone if the model has phones."""
     import msgspec
 
+    from speechread.formats import textgrid
     from speechread.recognizer import load
     from speechread.text_files import read_text
-    from speechread.textgrid import textgrid
 
     said = read_text(clip.with_suffix(".txt"), "invalid_request") if text is None else text
     aligned = load(model, models).align(clip, said, modality=modality)

@@ -20,12 +20,11 @@ def inspect(
     import msgspec
 
     from speechread.atomic_files import write_atomically
-    from speechread.inspection.learnt import learnt_pictures
-    from speechread.inspection.tracked import draw_tracking
-    from speechread.model.store import find_model
+    from speechread.inspection import draw_tracking, learnt_pictures
+    from speechread.store.models import find_model
 
     found = find_model(model, models)
-    about = {"name": found.name, "version": found.version, "words": list(found.topology.word_numbers)}
+    about = {"name": found.name, "version": found.version, "words": found.lexicon.words}
     print(msgspec.json.encode(about | {"provenance": found.provenance, "recipe": found.recipe}).decode())
     try:
         for name, picture in learnt_pictures(found).items():

@@ -36,7 +36,9 @@ def main() -> None:
     # Set before NumPy loads, so that it does not start threads that would never be used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage. Collecting seldom, and not at exit, saves a fifth of a short run.
-    gc.set_threshold(100_000)
+    # A service runs for months, and needs its collector.
+    if sys.argv[1:2] not in (["serve"], ["worker"]):
+        gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     # Words in any script must survive a pipe, whatever the locale.
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]

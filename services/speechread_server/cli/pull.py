@@ -3,7 +3,7 @@
 
 def pull() -> None:
     """Download the model "english" now, so that its first use need not."""
-    from speechread.pretrained import network
+    from speechread.pretrained import files
 
-    path = network.pull()
-    print(f'"english" is ready: {network.source()}, in {path}.')
+    path = files.pull()
+    print(f'"english" is ready: {files.source()}, in {path}.')

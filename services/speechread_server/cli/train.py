@@ -53,7 +53,7 @@ def train(
             progress=progress,
         )
     model = trained.model
-    words = len(model.topology.word_numbers)
+    words = len(model.lexicon.words)
     tracks = " and ".join(CHOICE_NOUNS[name] for name in model.modalities("av"))
     print(f"Wrote {out}: {words} words, learnt from the {tracks} of {model.provenance.clips} clips.")
     print(f"Grammar: {trained.grammar_choice}.")

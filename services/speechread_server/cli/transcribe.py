@@ -55,9 +55,6 @@ def transcribe(
         text = grammar and read_text(grammar, "invalid_grammar")
         source = _Remote(server, api_key, options | {"model": model, "grammar": text})
     else:
-        from speechread.hmm.compiled import start_lean
-
-        start_lean()
         source = _Local(model, models, options)
         options["grammar"] = source.recognizer().options(modality, grammar, audio_weight).grammar
     if clips == [STANDARD_INPUT]:

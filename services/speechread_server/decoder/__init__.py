@@ -1,8 +1,7 @@
 """The decoder service: both tracks' features in, each utterance's scored candidates out."""
 
 from speechread.decoding.decoder import Decoder
-from speechread.decoding.tracks import decode_tracks
-from speechread.model.store import ModelStore
+from speechread.store.models import ModelStore
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import RecognitionJob
 
@@ -17,6 +16,6 @@ def serve(channel: Channel[RecognitionJob], models: ModelStore) -> None:
 
     tracks = {name: channel.receive("sound" if name == "audio" else "lips") for name in job.modalities}
     decoder = Decoder(model, job.options.grammar, partials=job.live, push_to_talk=job.options.push_to_talk)
-    for event in decode_tracks(decoder, model, tracks, note_progress):
+    for event in decoder.decode(tracks, note_progress):
         channel.send("results", event)
     channel.transport.end(job, None)

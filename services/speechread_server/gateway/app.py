@@ -11,7 +11,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.security import HTTPBearer
 
 from speechread.errors import SpeechreadError
-from speechread.model.store import ModelStore
+from speechread.store.models import ModelStore
 from speechread.teaching.lessons import tidy_lessons
 from speechread_server.gateway.access import AccessMiddleware, allowed_origins
 from speechread_server.gateway.dispatch import Dispatcher

@@ -12,11 +12,11 @@ from anyio.to_thread import run_sync
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from speechread.decoding.events import DecoderEvent, Summary
 from speechread.errors import SpeechreadError
+from speechread.evidence import DecoderEvent, Summary
 from speechread.fusion.assembly import transcript_of
-from speechread.model.store import ModelStore
 from speechread.options import Options
+from speechread.store.models import ModelStore
 from speechread.transcript import Transcript
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import AnyJob, CheckJob, Job, RecognitionJob, Remarks, Role, TrainingJob
@@ -73,7 +73,7 @@ class Dispatcher:
     ) -> RecognitionJob:
         """Checks the request against its model, and queues it."""
         model = self.models.get(model_name or self.default_model)
-        options.check(model)
+        model.check(options)
         job = RecognitionJob(
             clip_name[-LONGEST_NAME:].encode(errors="replace").decode(),
             model.name,

@@ -8,10 +8,9 @@ from anyio.to_thread import run_sync
 from fastapi import Depends, File, Form, Request, Response, UploadFile
 
 from speechread.limits import MAX_GRAMMAR_CHARACTERS
-from speechread.model.model import ModalityChoice
 from speechread.options import Options
 from speechread.text_files import decode_text
-from speechread.transcript import Transcript
+from speechread.transcript import ModalityChoice, Transcript
 from speechread_server.gateway.dispatch import Dispatcher
 from speechread_server.queue.messages import RecognitionJob
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import IO, Any, Generic, TypeVar, cast
 
 from speechread.blocks import Features, Mouths, TrackReport
-from speechread.decoding.events import Mark, Summary
+from speechread.evidence import Mark, Summary
 from speechread.live import live_track
 from speechread.media.clip import Clip
 from speechread_server.queue.messages import AnyJob, Job, Log, Message, Piece, Remarks, decode_message, encode
@@ -51,18 +51,11 @@ class Channel(Generic[AnyJob]):
         if self.job.live:
             self._relay_stream(source, read_track, target)
             return
-        upload = _Upload(self.transport, self.job)
-        try:
-            with Clip(cast(IO[bytes], upload), self.job.subject) as clip:
-                if self.job.kind == "detached":
-                    self.transport.note_progress(self.job, "seconds_total", clip.stated_seconds)
-                for block in read_track(clip):
-                    if upload.error:
-                        break
-                    self.send(target, block)
-        finally:
-            if upload.error:
-                raise upload.error
+        with Clip(cast(IO[bytes], _Upload(self.transport, self.job)), self.job.subject) as clip:
+            if self.job.kind == "detached":
+                self.transport.note_progress(self.job, "seconds_total", clip.stated_seconds)
+            for block in read_track(clip):
+                self.send(target, block)
 
     def _relay_stream(self, source: Log, read_track: Callable[[Clip], Iterator[Item]], target: Log) -> None:
         """All that one piece yields is sent as one block, just before the next piece is awaited."""
@@ -103,7 +96,6 @@ class _Upload(io.RawIOBase):
         self._transport, self._job = transport, job
         self._position = 0
         self._chunks: dict[int, bytes] = {}
-        self.error: Exception | None = None
 
     def seekable(self) -> bool:
         return True
@@ -113,15 +105,10 @@ class _Upload(io.RawIOBase):
         return self._position
 
     def read(self, size: int = -1) -> bytes:
-        if self._position >= self._job.size_bytes or self.error:
+        if self._position >= self._job.size_bytes:
             return b""
         index, offset = divmod(self._position, CHUNK_BYTES)
-        try:
-            chunk = self._chunks.pop(index, None) or self._transport.chunk(self._job, index)
-        # FFmpeg is the caller and would take any error for damage, so it is raised once control is back with us.
-        except Exception as error:
-            self.error = error
-            return b""
+        chunk = self._chunks.pop(index, None) or self._transport.chunk(self._job, index)
         # Two are kept, because a badly interleaved file is read at two places in turn.
         self._chunks = dict([*self._chunks.items(), (index, chunk)][-2:])
         content = chunk[offset : offset + size]

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 
 from speechread.blocks import Features, Mouths, TrackReport
-from speechread.decoding.events import Evidence, Guess, Mark, Seen, Summary
 from speechread.errors import ErrorCode, SpeechreadError
+from speechread.evidence import Evidence, Guess, Mark, Seen, Summary
 from speechread.model.model import Model
-from speechread.model.store import ModelStore
 from speechread.options import Options
+from speechread.store.models import ModelStore
 from speechread.transcript import Modality
 
 PROTOCOL_VERSION = 2

@@ -13,9 +13,8 @@ from typing import Any
 import structlog
 
 from speechread.errors import SpeechreadError
-from speechread.hmm.warm_up import warm_up
-from speechread.model.store import ModelStore
 from speechread.parallel import one_native_thread
+from speechread.store.models import ModelStore
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import LANES, Failure, Job, Lane, Role
 from speechread_server.queue.transport import Claim, JobEndedError, QueueFullError, UnreachableError, WorkerTransport
@@ -163,7 +162,7 @@ def models_for(role: Role, folder: Path | None) -> ModelStore:
 def start_worker(role: Role, transport: WorkerTransport, models: ModelStore) -> Worker:
     service = import_module(f"speechread_server.{role}").serve
     if role == "decoder":
-        warm_up()
+        import_module("speechread.decoding.candidates").warm_up()
     one_native_thread()
     worker = Worker(role, service, transport, models)
     worker.start()

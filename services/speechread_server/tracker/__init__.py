@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import msgspec
 
 from speechread.blocks import Mouths, TrackReport
-from speechread.decoding.events import Seen
+from speechread.evidence import Seen
 from speechread.media.clip import Clip
-from speechread.model.store import ModelStore
+from speechread.store.models import ModelStore
 from speechread.tracks import mouth_track
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import RecognitionJob

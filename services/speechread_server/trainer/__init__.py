@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from speechread.atomic_files import partial_file
-from speechread.model.store import ModelStore
+from speechread.store.models import ModelStore
 from speechread.teaching.lessons import Lesson
 from speechread_server.lifetimes import kill_group
 from speechread_server.queue.channel import Channel

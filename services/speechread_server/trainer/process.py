@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from speechread.errors import SpeechreadError
-from speechread.model.store import ModelStore
+from speechread.store.models import ModelStore
 from speechread.teaching.lessons import Lesson
 from speechread.teaching.teach import hide_paths, teach
 from speechread_server.lifetimes import end_with_parent

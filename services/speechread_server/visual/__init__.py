@@ -1,6 +1,6 @@
 """The visual service: mouth crops in, lip features out."""
 
-from speechread.model.store import ModelStore
+from speechread.store.models import ModelStore
 from speechread.tracks import lip_track
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import RecognitionJob

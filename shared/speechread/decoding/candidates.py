@@ -1,5 +1,6 @@
 """The final pass over one utterance: gathering candidate sentences, and scoring each under each modality."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import cast
 
@@ -7,16 +8,18 @@ import numpy as np
 
 from speechread.arrays import Flags, Floats
 from speechread.blocks import FRAME_RATE_HZ, Features
-from speechread.decoding.events import Candidate, Evidence, Measures, Reading
-from speechread.decoding.readings import Reader
-from speechread.decoding.reliability import quality
-from speechread.features.dynamics import without_mean
-from speechread.hmm.alignment import align, best_path
+from speechread.decoding.endpointer import Segment
+from speechread.decoding.first_pass import favour_pause_without_signal
+from speechread.decoding.graphs import DICTATION, DecodingGraph, decoding_graph, dictation_graph, free_graph
+from speechread.decoding.levels import snr_db
+from speechread.evidence import Candidate, Evidence, Measures, ScoredAlignment
+from speechread.hmm.alignment import Alignment, align, best_path
+from speechread.hmm.gaussians import Mixtures
+from speechread.hmm.graph import GRAMMAR_SCALE, sentence_graph
 from speechread.hmm.nbest import Hypothesis, n_best
-from speechread.hmm.topology import PAUSE
-from speechread.model.language import Language
+from speechread.hmm.topology import PAUSE, Topology
 from speechread.model.model import Model
-from speechread.pretrained import dictation
+from speechread.model.scorers import Scorer
 from speechread.transcript import Modality
 
 # Two separate lists often miss the sentence that fusion would pick, so mixed scores are searched too.
@@ -24,121 +27,146 @@ CANDIDATES_BY_AUDIO_WEIGHT = {0.3: 5, 0.7: 5, 1.0: 1}
 CANDIDATES_FROM_ONE_TRACK = 8
 # A track that is present for less of the speech than this is dead.
 LEAST_PRESENCE = 0.3
-# Log score a frame. Where no track has any signal, nobody is speaking.
-NO_SIGNAL_PAUSE_BONUS = 3.0
 # How many frames the sound may come after the picture. The first that fits best is taken.
 LAGS = np.array([0, 4, -4, 8, -8, 12, -12, 16, -16, 20, 25, 30])
 
 
-def favour_pause_without_signal(log_scores: Floats, tracks: Mapping[Modality, Features]) -> None:
-    """Changes (frames, states) scores in place."""
-    log_scores[~np.any([track.any_present for track in tracks.values()], axis=0), PAUSE] += NO_SIGNAL_PAUSE_BONUS
-
-
-def gather_evidence(
-    model: Model, language: Language, frames: Mapping[Modality, Features], speech: Flags, first_frame: int
-) -> Evidence | None:
-    """`speech` marks the frames that the first pass took for words. None if no track is alive or no sentence fits."""
-    if language is dictation.any_letters():
-        if (dictated := dictation.language_for(frames["audio"])) is None:
-            return None
-        language = dictated
+def gather_evidence(model: Model, segment: Segment) -> Evidence | None:
+    """None if no track is alive or no sentence fits."""
+    graphs: dict[Modality, DecodingGraph] = {}
     tracks: dict[Modality, Features] = {}
     scores: dict[Modality, Floats] = {}
-    for name, track in sorted(frames.items()):
-        if alive := [face for face in track.each_face() if face.present[speech].mean() >= LEAST_PRESENCE]:
-            matrices = [model.scorers[name].final.log_scores(without_mean(face, speech)) for face in alive]
-            sound = None if language.for_sound else scores.get("audio")
-            chosen = _speaking_face(language, matrices, sound) if len(alive) > 1 else 0
-            tracks[name], scores[name] = alive[chosen], matrices[chosen]
-    for matrix in scores.values():
+    for name, track in sorted(segment.tracks.items()):
+        scorer, heard = model.scorers[name], segment.log_scores
+        alive = [face for face in track.each_face() if face.present[segment.speech].mean() >= LEAST_PRESENCE]
+        matrices = [scorer.log_scores(face, segment.speech) if heard is None else heard for face in alive]
+        if not alive:
+            continue
+        if segment.grammar is not DICTATION:
+            graph = decoding_graph(segment.grammar, scorer.lexicon, model.recipe.hmm.word_penalty)
+        elif sentences := scorer.lexicon.dictated(matrices[0]):
+            graph = dictation_graph(sentences, scorer.lexicon)
+        else:
+            continue
+        sound = scores["audio"] if graphs.get("audio") is graph else None
+        chosen = _speaking_face(graph, matrices, sound) if len(alive) > 1 else 0
+        graphs[name], tracks[name], scores[name] = graph, alive[chosen], matrices[chosen]
+    for matrix in scores.values() if segment.log_scores is None else ():
         favour_pause_without_signal(matrix, tracks)
-    qualities = {name: quality(name, track, speech) for name, track in tracks.items()}
-    return weigh_up(model, language, scores, qualities, first_frame) if scores else None
+    return evidence_from(model, graphs, scores, segment._replace(tracks=tracks)) if scores else None
 
 
-def weigh_up(
-    model: Model,
-    language: Language,
-    scores: Mapping[Modality, Floats],
-    qualities: Mapping[Modality, float],
-    first_frame: int = 0,
+def evidence_from(
+    model: Model, graphs: Mapping[Modality, DecodingGraph], scores: Mapping[Modality, Floats], segment: Segment
 ) -> Evidence | None:
-    """From each live track's (frames, states) log scores."""
-    readers = {name: Reader(language.of(name), matrix, first_frame) for name, matrix in scores.items()}
+    """From each live track's (rows, states) log scores."""
+    start, penalty = segment.first_frame / FRAME_RATE_HZ, model.recipe.hmm.word_penalty
+    aligners = {name: _Aligner(graphs[name], model.scorers[name], matrix, start) for name, matrix in scores.items()}
     candidates = []
-    for words, hypotheses in _hypotheses(language, scores).items():
-        penalty = model.recipe.hmm.word_penalty
-        readings = {
-            name: reader.read(hypotheses[name]) if name in hypotheses else reader.read_words(words, penalty)
-            for name, reader in readers.items()
+    for words, found in _hypotheses(graphs, scores).items():
+        alignments = {
+            name: aligner.align(found[name]) if name in found else aligner.align_words(words, penalty)
+            for name, aligner in aligners.items()
         }
-        if None not in readings.values():
-            candidates.append(
-                Candidate(list(words), language.grammar.slots(words), cast(dict[Modality, Reading], readings))
-            )
-    if not candidates:
-        return None
+        if None not in alignments.values():
+            slots = segment.grammar.slots(words)
+            candidates.append(Candidate(list(words), slots, cast(dict[Modality, ScoredAlignment], alignments)))
     tracks = {
-        name: Measures(_pause_log_score(language.of(name), matrix), qualities[name]) for name, matrix in scores.items()
+        name: Measures(_pause_log_score(graphs[name], matrix), _quality(name, segment.tracks[name], segment.speech))
+        for name, matrix in scores.items()
     }
-    end = first_frame + len(next(iter(scores.values())))
-    return Evidence(first_frame / FRAME_RATE_HZ, end / FRAME_RATE_HZ, candidates, tracks, model.calibration)
+    end, dictated = (segment.first_frame + len(segment.speech)) / FRAME_RATE_HZ, segment.grammar is DICTATION
+    return Evidence(start, end, candidates, tracks, model.calibration, dictated=dictated) if candidates else None
 
 
-def _pause_log_score(language: Language, log_scores: Floats) -> float:
-    return float((log_scores[:, PAUSE] + language.topology.chains.log_stay[PAUSE]).sum())
+def warm_up() -> None:
+    """Runs every compiled loop once. The first time after installing, this compiles for some seconds."""
+    topology, ones = Topology(["a"], [1], np.full(2, 0.5)), np.ones((2, 1), np.float32)
+    mixtures = Mixtures(np.ones(2, np.int64), ones[:, 0], ones, ones)
+    scores = mixtures.log_scores(Features.absent(2, 1)) + mixtures.rough_log_scores(Features.absent(2, 1))
+    align(topology.chains, n_best(sentence_graph("a", topology), topology.chains, scores, 1)[0].words, scores)
 
 
-def _speaking_face(language: Language, faces: Sequence[Floats], sound: Floats | None) -> int:
+class _Aligner:
+    """Aligns sentences to one track, and measures each word against what would have fitted there instead."""
+
+    def __init__(self, graph: DecodingGraph, scorer: Scorer, log_scores: Floats, start: float) -> None:
+        self._graph, self._rate, self._scores, self._start = graph, scorer.frame_rate, log_scores, start
+        self._ceiling = np.append(0, np.cumsum(log_scores.max(axis=1), dtype=np.float64))
+        free = free_graph(scorer.lexicon)
+        path = best_path(free.graph, free.topology.chains, log_scores)
+        self._free = self._running_score(path) if path else self._ceiling
+
+    def align_words(self, words: Sequence[str], word_penalty: float) -> ScoredAlignment | None:
+        """For a sentence that was found in the other track's units. None if it does not fit into these frames."""
+        topology = self._graph.topology
+        for best in n_best(sentence_graph(words, topology, word_penalty), topology.chains, self._scores, 1):
+            weight = best.grammar_log_weight + GRAMMAR_SCALE * self._graph.grammar.log_weight(words)
+            return self.align(best._replace(grammar_log_weight=weight))
+        return None
+
+    def align(self, hypothesis: Hypothesis) -> ScoredAlignment:
+        alignment = align(self._graph.topology.chains, hypothesis.words, self._scores)
+        assert alignment is not None, "the search has just found a path for these words"
+        own, (starts, ends) = self._running_score(alignment), alignment.spans.T
+        lost, regretted = self._ceiling - own, self._free - own
+        spans = [(start, end) for start, end in (self._start + alignment.spans / self._rate).round(2).tolist()]
+        # Each word also answers for the pause after it, and the first for the one before: speech may lie there too.
+        regrets = np.diff(regretted[[0, *starts[1:], -1]])
+        shortfalls = (lost[ends] - lost[starts]) / ((ends - starts) * (FRAME_RATE_HZ // self._rate))
+        log_score = float(alignment.log_score + hypothesis.grammar_log_weight)
+        return ScoredAlignment(log_score, spans, shortfalls.clip(0).tolist(), regrets.tolist())
+
+    def _running_score(self, alignment: Alignment) -> Floats:
+        return np.append(0, np.cumsum(self._scores[np.arange(len(self._scores)), alignment.states], dtype=np.float64))
+
+
+def _quality(name: Modality, track: Features, speech: Flags) -> float:
+    return float(track.present[speech].mean()) - 1 if name == "visual" else math.tanh(snr_db(track, speech) / 20)
+
+
+def _pause_log_score(graph: DecodingGraph, log_scores: Floats) -> float:
+    return float((log_scores[:, PAUSE] + graph.topology.chains.log_stay[PAUSE]).sum())
+
+
+def _speaking_face(graph: DecodingGraph, faces: Sequence[Floats], sound: Floats | None) -> int:
     """The one whose lips, with the sound if there is any, make a sentence most likely beside a pause."""
 
     def gain(lips: Floats) -> float:
         together = lips
         if sound is not None:
-            seen = n_best(language.graph, language.topology.chains, lips, 1)
-            together = _in_step(language, lips, sound, seen) + _columns(language, lips)
-        best = best_path(language.graph, language.topology.chains, together)
-        return best.log_score - _pause_log_score(language, together) if best else -np.inf
+            together = _in_step(graph, lips, sound, graph.n_best(lips, 1)) + lips[:, : graph.topology.state_count]
+        best = best_path(graph.graph, graph.topology.chains, together)
+        return best.log_score - _pause_log_score(graph, together) if best else -np.inf
 
     return int(np.argmax(list(map(gain, faces))))
 
 
-def _columns(language: Language, log_scores: Floats) -> Floats:
-    """Without any that a scorer has besides the states'."""
-    return log_scores[:, : language.topology.state_count]
-
-
-def _in_step(language: Language, lips: Floats, sound: Floats, reading: Sequence[Hypothesis]) -> Floats:
-    """The sound's scores, moved in time to where they best fit the lips' own reading."""
+def _in_step(graph: DecodingGraph, lips: Floats, sound: Floats, seen: Sequence[Hypothesis]) -> Floats:
+    """The sound's scores of the states, moved in time to where they best fit the sentence that the lips show."""
     frames = (np.arange(len(sound)) + LAGS[:, np.newaxis]).clip(0, len(sound) - 1)
-    seen = align(language.topology.chains, reading[0].words, lips) if reading else None
-    fits = (sound[frames, seen.states] - sound[frames, PAUSE]).sum(axis=1) if seen else [0]
-    moved: Floats = _columns(language, sound)[frames[np.argmax(fits)]]
+    path = align(graph.topology.chains, seen[0].words, lips) if seen else None
+    fits = (sound[frames, path.states] - sound[frames, PAUSE]).sum(axis=1) if path else [0]
+    moved: Floats = sound[frames[np.argmax(fits)], : graph.topology.state_count]
     return moved
 
 
 def _hypotheses(
-    language: Language, scores: Mapping[Modality, Floats]
+    graphs: Mapping[Modality, DecodingGraph], scores: Mapping[Modality, Floats]
 ) -> dict[tuple[str, ...], dict[Modality, Hypothesis]]:
     """Each sentence, as it was found for the tracks in whose units it was searched."""
-
-    def search(name: Modality, matrix: Floats, count: int) -> list[Hypothesis]:
-        return n_best(language.of(name).graph, language.of(name).topology.chains, matrix, count)
-
     lists: list[tuple[list[Modality], list[Hypothesis]]]
-    if len(scores) == 1 or language.for_sound:
-        lists = [([name], search(name, matrix, CANDIDATES_FROM_ONE_TRACK)) for name, matrix in scores.items()]
+    if len(scores) == 1 or (graph := graphs["visual"]) is not graphs["audio"]:
+        lists = [([name], graphs[name].n_best(matrix, CANDIDATES_FROM_ONE_TRACK)) for name, matrix in scores.items()]
     else:
-        lips = np.ascontiguousarray(_columns(language, scores["visual"]))
-        seen = search("visual", lips, 1)
-        difference = _in_step(language, lips, scores["audio"], seen) - lips
-        mixed = (search("visual", lips + weight * difference, n) for weight, n in CANDIDATES_BY_AUDIO_WEIGHT.items())
+        lips = np.ascontiguousarray(scores["visual"][:, : graph.topology.state_count])
+        seen = graph.n_best(lips, 1)
+        difference = _in_step(graph, lips, scores["audio"], seen) - lips
+        mixed = (graph.n_best(lips + weight * difference, n) for weight, n in CANDIDATES_BY_AUDIO_WEIGHT.items())
         lists = [(list(scores), hypotheses) for hypotheses in (seen, *mixed)]
     found: dict[tuple[str, ...], dict[Modality, Hypothesis]] = {}
     for names, hypotheses in lists:
-        words = language.of(names[0]).topology.words
         for hypothesis in hypotheses:
-            sentence = tuple(words[entry] for entry in hypothesis.words)
+            sentence = tuple(graphs[names[0]].words_of(hypothesis.words))
             found.setdefault(sentence, {}).update(dict.fromkeys(names, hypothesis))
     return found

@@ -2,31 +2,25 @@
 
 import math
 from bisect import insort
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-import numpy as np
-
-from speechread.arrays import Floats, Ints
-from speechread.blocks import FRAME_RATE_HZ, Features
+from speechread.blocks import FRAME_RATE_HZ, Features, TrackReport
 from speechread.decoding.candidates import gather_evidence
-from speechread.decoding.events import Evidence, Guess, Mark, require_room_for_mark
-from speechread.decoding.first_pass import Frames, first_pass_for
-from speechread.decoding.spotter import NO_WORDS, Spotted, Spotter
-from speechread.decoding.unexplained import UnexplainedSounds
-from speechread.fusion.cues import shows_speech
+from speechread.decoding.config import EndpointerConfig
+from speechread.decoding.endpointer import Endpointer, Segment
+from speechread.decoding.first_pass import Frames
+from speechread.decoding.graphs import DICTATION
+from speechread.evidence import DecoderEvent, Evidence, Guess, Mark, Seen, Summary, Track, require_room_for_mark
 from speechread.model.model import Model
+from speechread.progress import Progress, no_progress
+from speechread.transcript import Modality
 
-# The final pass sees this much on each side of what the first pass took for speech.
-MARGIN_FRAMES = 40
-# Lips get ready and then wait, which can look like a short phrase and a pause. With no sound, pauses must be longer.
-LIPS_PATIENCE = 2.0
-LARGEST_STEP_FRAMES = 400
-# However large a stream's pieces are, it gets a partial at least this often: about once for each short word.
-LARGEST_LIVE_STEP_FRAMES = 20
+# However large a stream's pieces are, it gets a partial about once for each short word.
+LARGEST_STEP_FRAMES, LARGEST_LIVE_STEP_FRAMES = 400, 20
 
 
 class Decoder:
-    """Keeps only the frames of the utterance in progress, so it can run all day.
+    """Applies a client's marks, and gives each segment that the endpointer finds to the final pass.
 
     With `push_to_talk`, or once a client has marked an utterance's start, only marked utterances are recognised.
     """
@@ -34,19 +28,42 @@ class Decoder:
     def __init__(
         self, model: Model, grammar: str | None = None, partials: bool = False, push_to_talk: bool = False
     ) -> None:
-        self._model = model
-        self._language = self._next_language = model.language(grammar)
-        self._partials = partials
-        self._push_to_talk = push_to_talk
-        self._first_pass = first_pass_for(model)
+        self._model, self._partials, self._push_to_talk = model, partials, push_to_talk
+        self._endpointer = Endpointer(model, model.compiled_grammar(grammar) or DICTATION, EndpointerConfig())
         self._marks: list[Mark] = []
-        self._held: list[Frames] = []
-        self._held_from = self._now = self._received = self._floor = 0
-        """`_now` follows `_received` as frames are scored. `_floor` is the first that no utterance has claimed."""
-        self._spotter = None if push_to_talk else self._new_spotter()
+        self._received = 0
         self._partial_text = ""
-        self._answered = False
-        self._unexplained = UnexplainedSounds()
+        self._owed_from: float | None = None
+        """The start of a marked utterance that has had no answer yet."""
+        if not push_to_talk:
+            self._endpointer.listen(marked=False)
+
+    def decode(self, tracks: Mapping[Modality, Track], progress: Progress = no_progress) -> Iterator[DecoderEvent]:
+        """Always reads the track that lags, so that little is held and the order of reading never depends on timing."""
+        waiting = {name: Features.absent(0, 3 * self._model.recipe.static_dims(name)) for name in tracks}
+        reports: dict[Modality, TrackReport] = {}
+        marks_read = dict.fromkeys(tracks, 0)
+        while running := [name for name in tracks if name not in reports]:
+            name = min(running, key=lambda name: len(waiting[name]))
+            item = next(tracks[name])
+            if isinstance(item, Mark):
+                # Each track carries every mark; the first copy counts.
+                if marks_read[name] == max(marks_read.values()):
+                    yield from self.mark(item)
+                marks_read[name] += 1
+            elif isinstance(item, Seen):
+                yield item
+            elif isinstance(item, TrackReport):
+                reports[name] = item
+            else:
+                waiting[name] = Features.join([waiting[name], item])
+            lengths = [len(track) for name, track in waiting.items() if name not in reports]
+            if ready := min(lengths) if lengths else max(map(len, waiting.values())):
+                yield from self.feed({name: track.fitted(ready) for name, track in waiting.items()})
+                waiting = {name: track[ready:] for name, track in waiting.items()}
+                progress("Recognising", self._received / FRAME_RATE_HZ, 0)
+        yield from self.finish()
+        yield Summary({name: reports[name] for name in tracks})
 
     def mark(self, mark: Mark) -> Iterator[Evidence]:
         if mark.kind != "flush":
@@ -62,107 +79,47 @@ class Decoder:
                 yield from self._apply(self._marks.pop(0))
             step = min(left, largest, *map(self._frames_until, self._marks[:1]))
             self._received += step
-            for scored in self._first_pass.feed({name: track[:step] for name, track in frames.items()}):
-                yield from self._advance(*scored)
+            yield from self._answers(self._endpointer.feed({name: track[:step] for name, track in frames.items()}))
             frames = {name: track[step:] for name, track in frames.items()}
-            # Hearing unfinished speech again is dear, so a decoder that is behind does it once an utterance.
-            if step == left or not (self._partial_text and self._first_pass.holds_speech):
-                yield from self._partial()
+            # A preview can be dear, so a decoder that is behind makes only one for an utterance.
+            is_behind = step < left and bool(self._partial_text)
+            if self._partials and (text := self._endpointer.partial(is_behind)) not in (None, self._partial_text):
+                self._partial_text = text or ""
+                yield Guess(self._partial_text)
 
-    def finish(self) -> Iterator[Evidence | Guess]:
+    def finish(self) -> Iterator[Evidence]:
         yield from self.mark(Mark("flush", math.inf))
         yield from self._close()
 
     def _frames_until(self, mark: Mark) -> int:
         return round(_seconds(mark) * FRAME_RATE_HZ) - self._received
 
-    def _new_spotter(self) -> Spotter:
-        patience = math.inf if self._push_to_talk else 1.0 if "audio" in self._model.scorers else LIPS_PATIENCE
-        return Spotter(self._language.graph, self._language.topology.chains, self._now, patience)
-
     def _apply(self, mark: Mark) -> Iterator[Evidence]:
         if mark.kind == "grammar":
-            self._next_language = self._model.language(mark.grammar)
-            if self._spotter is None or not (self._spotter.words_so_far() or self._first_pass.holds_speech):
-                self._switch_language()
+            grammar = self._model.compiled_grammar(mark.grammar) or DICTATION
+            yield from self._answers(self._endpointer.change_grammar(grammar))
             return
         yield from self._close()
-        self._push_to_talk |= mark.kind == "utterance_start"
-        self._floor, self._answered, self._spotter = self._now, False, None
-        self._switch_language()
+        if mark.kind == "utterance_start":
+            self._push_to_talk, self._owed_from = True, self._endpointer.seconds
         if mark.kind == "utterance_start" or not self._push_to_talk:
-            self._spotter = self._new_spotter()
-
-    def _switch_language(self) -> None:
-        if self._next_language is not self._language:
-            self._language = self._next_language
-            self._spotter = self._spotter and self._new_spotter()
+            self._endpointer.listen(marked=self._push_to_talk)
 
     def _close(self) -> Iterator[Evidence]:
-        for scored in self._first_pass.flush():
-            yield from self._advance(*scored)
-        if self._spotter is None:
-            return
-        yield from self._finalise(self._spotter.finish())
-        if self._push_to_talk and not self._answered:
-            yield Evidence(self._floor / FRAME_RATE_HZ, self._now / FRAME_RATE_HZ)
+        yield from self._answers(self._endpointer.close())
+        if self._owed_from is not None:
+            yield Evidence(self._owed_from, self._endpointer.seconds)
+            self._owed_from = None
 
-    def _advance(self, frames: Frames, log_scores: Floats) -> Iterator[Evidence]:
-        self._held.append(frames)
-        self._now += len(next(iter(frames.values())))
-        if self._spotter is not None:
-            for spotted in self._spotter.feed(log_scores):
-                yield from self._finalise(spotted)
-            if not (self._push_to_talk or self._spotter.words_so_far()):
-                self._switch_language()
-        needed_from = (self._spotter.first_frame if self._spotter else self._now) - MARGIN_FRAMES
-        while self._held and self._held_from + (length := len(next(iter(self._held[0].values())))) <= needed_from:
-            self._held.pop(0)
-            self._held_from += length
-
-    def _finalise(self, spotted: Spotted) -> Iterator[Evidence]:
-        spans = (
-            spotted.word_spans if len(spotted.word_spans) else self._unexplained_sound(spotted.begun, spotted.decided)
-        )
-        if not len(spans):
-            return
-        first = max(int(spans[0, 0]) - MARGIN_FRAMES, self._floor)
-        last = min(int(spans[-1, 1]) + MARGIN_FRAMES, spotted.decided)
-        speech = np.zeros(last - first, np.bool_)
-        for start, end in spans - first:
-            speech[start:end] = True
-        self._floor = int(spans[-1, 1])
-        frames = self._between(first, last)
-        evidence = gather_evidence(self._model, self._language, frames, speech, first)
-        if not (
-            len(spotted.word_spans) or (evidence and all(shows_speech(evidence, name) for name in evidence.tracks))
-        ):
-            evidence = Evidence(float(spans[0, 0] / FRAME_RATE_HZ), self._floor / FRAME_RATE_HZ, unexplained=True)
-        elif "audio" in frames:
-            self._unexplained.note_speech(frames["audio"], self._floor)
-        if evidence:
-            self._answered, self._partial_text = True, ""
+    def _answers(self, segments: Iterable[Segment]) -> Iterator[Evidence]:
+        for segment in segments:
+            evidence = gather_evidence(self._model, segment)
+            if evidence and (segment.is_explained or all(map(evidence.shows_speech, evidence.tracks))):
+                self._endpointer.note_speech(segment)
+            else:
+                evidence = Evidence(*segment.seconds, unexplained=True)
+            self._owed_from, self._partial_text = None, ""
             yield evidence
-
-    def _unexplained_sound(self, start: int, end: int) -> Ints:
-        start = max(self._unexplained.first_frame, self._floor, start)
-        if start >= end or not self._held or "audio" not in self._held[0]:
-            return NO_WORDS
-        return start + self._unexplained.span_in(self._between(start, end)["audio"])
-
-    def _between(self, first: int, last: int) -> Frames:
-        window = slice(first - self._held_from, last - self._held_from)
-        return {name: Features.join([held[name] for held in self._held])[window] for name in self._held[0]}
-
-    def _partial(self) -> Iterator[Guess]:
-        if self._partials:
-            text: str | None = ""
-            if self._spotter:
-                unclaimed = self._now - max(self._floor, self._spotter.first_frame)
-                text = self._first_pass.guess(self._language, self._spotter, self._held, unclaimed)
-            if text not in (None, self._partial_text):
-                self._partial_text = text or ""
-                yield Guess(self._partial_text)
 
 
 def _seconds(mark: Mark) -> float:

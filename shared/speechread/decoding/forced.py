@@ -7,12 +7,12 @@ import numpy as np
 
 from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Features
-from speechread.decoding.candidates import favour_pause_without_signal
-from speechread.features.dynamics import movement, without_mean
+from speechread.decoding.config import EndpointerConfig
+from speechread.decoding.first_pass import Frames, Windows, favour_pause_without_signal
+from speechread.features.dynamics import movement
 from speechread.hmm.alignment import Alignment, align, pronounced
 from speechread.hmm.topology import PAUSE, Topology
 from speechread.model.model import Model
-from speechread.pretrained.letters import is_letters, whole_words
 from speechread.transcript import Interval, Modality
 
 AUDIO_WEIGHT = 0.8
@@ -23,25 +23,20 @@ class Forced(NamedTuple):
     entries: Sequence[int]
     alignment: Alignment
     log_scores: Floats
-    """(frames, states), of the tracks together."""
+    """(rows, states), of the tracks together."""
+    frame_rate: int
 
     def words(self) -> list[Interval]:
-        edges = whole_words(self.topology, self.alignment.spans, len(self.log_scores))
-        spans = (edges / FRAME_RATE_HZ).tolist()
+        spans = (self.alignment.spans / self.frame_rate).tolist()
         return [Interval(self.topology.words[entry], *span) for entry, span in zip(self.entries, spans, strict=True)]
 
     def phones(self) -> list[Interval]:
-        """Empty for a model of whole words or of letters."""
         phones: list[Interval] = []
-        for entry, (start, end) in (
-            zip(self.entries, self.alignment.spans, strict=True)
-            if self.topology.spelled and not is_letters(self.topology)
-            else ()
-        ):
+        for entry, (start, end) in zip(self.entries, self.alignment.spans, strict=True):
             units = self.topology.entries[entry].units
             # Every state lasts a frame or more, so the changes of state mark out the word's chain.
             changes = start + np.flatnonzero(np.diff(self.alignment.states[start:end], prepend=PAUSE, append=PAUSE))
-            edges = changes[np.cumsum([0, *(self.topology.state_counts[unit] for unit in units)])] / FRAME_RATE_HZ
+            edges = changes[np.cumsum([0, *(self.topology.state_counts[unit] for unit in units)])] / self.frame_rate
             phones += map(Interval, (self.topology.units[unit] for unit in units), edges.tolist(), edges[1:].tolist())
         return phones
 
@@ -50,9 +45,9 @@ def _activity(face: Features) -> float:
     return float(movement(face).sum())
 
 
-def force(model: Model, tracks: Mapping[Modality, Features], words: Sequence[str]) -> Forced | None:
-    """None if there are too few frames. The spotter first finds the words, so that their mean can be subtracted."""
-    topology, length = model.topology_for(words), max(map(len, tracks.values()))
+def force(model: Model, tracks: Frames, words: Sequence[str]) -> Forced | None:
+    """None if there are too few frames. The first pass finds the words, so that their mean can be subtracted."""
+    topology, length = model.lexicon.topology(words), max(map(len, tracks.values()))
     tracks = {
         name: max(track.fitted(length).each_face(), key=_activity)
         for name, track in tracks.items()
@@ -62,16 +57,21 @@ def force(model: Model, tracks: Mapping[Modality, Features], words: Sequence[str
         return None
     shares = {"audio": AUDIO_WEIGHT, "visual": 1 - AUDIO_WEIGHT} if len(tracks) == 2 else dict.fromkeys(tracks, 1.0)
 
-    def aligned(each: Mapping[Modality, Floats]) -> Forced | None:
+    def aligned(each: Mapping[Modality, Floats], frame_rate: int = FRAME_RATE_HZ) -> Forced | None:
         scores = np.sum([shares[name] * matrix[:, : topology.state_count] for name, matrix in each.items()], axis=0)
         favour_pause_without_signal(scores, tracks)
         entries = pronounced(topology, words, scores)
         alignment = align(topology.chains, entries, scores)
-        return Forced(topology, entries, alignment, scores) if alignment else None
+        return Forced(topology, entries, alignment, scores, frame_rate) if alignment else None
 
-    rough = aligned({name: model.scorers[name].spotting_scores(t) for name, t in tracks.items()})
-    # The pretrained scorer needs no mean, and in a personal model it does not share the lips' states.
-    if rough is None or model.recipe.sound.scorer == "english":
+    scorers = {name: model.scorers[name] for name in tracks}
+    passes = {name: scorer.first_pass for name, scorer in scorers.items() if scorer.first_pass}
+    if not passes:
+        windows = Windows(scorers["audio"], EndpointerConfig())
+        heard = [scored.log_scores for scored in (*windows.feed(tracks, dictating=True), *windows.flush())]
+        return aligned({"audio": np.concatenate(heard)}, windows.frame_rate) if heard else None
+    rough = aligned({name: passes[name].log_scores(track) for name, track in tracks.items()})
+    # Scorers with units of their own cannot improve on an alignment of the first pass's.
+    if rough is None or any(scorer.lexicon is not model.lexicon for scorer in scorers.values()):
         return rough
-    speech = rough.alignment.states != PAUSE
-    return aligned({name: model.scorers[name].final.log_scores(without_mean(t, speech)) for name, t in tracks.items()})
+    return aligned({name: scorers[name].log_scores(t, rough.alignment.states != PAUSE) for name, t in tracks.items()})

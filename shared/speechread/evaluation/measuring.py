@@ -12,22 +12,20 @@ import numpy as np
 from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Features, TrackReport
 from speechread.corpus.manifest import LabelledClip, read_manifest
-from speechread.decoding.events import Mark, Seen, Track
 from speechread.errors import SpeechreadError
 from speechread.evaluation.report import write_report
 from speechread.evaluation.results import Evaluation, Outcome, result_of
-from speechread.features.mfcc import SoundFrontEnd
+from speechread.evidence import Mark, Seen, Track
 from speechread.fusion.assembly import transcript_of
 from speechread.media.clip import Clip, open_file
 from speechread.media.noise import excerpt_of, mix
 from speechread.media.sound import load_sound
-from speechread.model.model import ModalityChoice, Model
-from speechread.model.recipe import SoundRecipe
+from speechread.model.model import Model
 from speechread.options import Options
 from speechread.parallel import map_in_processes, one_native_thread
 from speechread.progress import Progress, counted, no_progress
 from speechread.recognizer import GrammarSource, Recognizer, load
-from speechread.transcript import Modality
+from speechread.transcript import Modality, ModalityChoice
 
 Items = list[Features | Mark | Seen | TrackReport]
 PathLike = str | os.PathLike[str]
@@ -134,9 +132,7 @@ def _recognise(task: _Task, clip: LabelledClip) -> tuple[list[Outcome], str | No
         if key not in tracks:
             path = (modality == "audio" and clip.audio) or clip.path
             if key[1] is not None:
-                tracks[key] = _noisy_track(
-                    load_sound(path, clip.excerpt), clip, task.noise, key[1], task.model.recipe.sound
-                )
+                tracks[key] = _noisy_track(load_sound(path, clip.excerpt), clip, task.noise, key[1], task.model)
             else:
                 with open_file(path) as file, Clip(file, str(path), clip.excerpt) as media:
                     tracks[key] = list(recognizer.track(modality, media))
@@ -154,18 +150,18 @@ def _recognise(task: _Task, clip: LabelledClip) -> tuple[list[Outcome], str | No
     return heard, problem
 
 
-def _noisy_track(samples: Floats, clip: LabelledClip, noise: Noise, snr_db: float, recipe: SoundRecipe) -> Items:
+def _noisy_track(samples: Floats, clip: LabelledClip, noise: Noise, snr_db: float, model: Model) -> Items:
     if not len(samples):
         return [TrackReport(exists=False)]
-    features = noisy_sound(samples, clip, noise, snr_db, recipe)
+    features = noisy_sound(samples, clip, noise, snr_db, model)
     return [features, TrackReport(True, len(features) / FRAME_RATE_HZ, float(features.present.any()))]
 
 
-def noisy_sound(samples: Floats, clip: LabelledClip, noise: Noise, snr_db: float, recipe: SoundRecipe) -> Features:
+def noisy_sound(samples: Floats, clip: LabelledClip, noise: Noise, snr_db: float, model: Model) -> Features:
     # Seeded by the clip's name, so that its noise does not depend on its place in the manifest.
     random = np.random.default_rng(zlib.crc32(os.fsencode(clip.path.stem)))
     if noise.recording is None:
         added: Floats = random.standard_normal(len(samples))
     else:
         added = excerpt_of(noise.recording, len(samples), random)
-    return SoundFrontEnd(recipe).feed(mix(samples, added, snr_db), last=True)
+    return model.sound_front_end().feed(mix(samples, added, snr_db), last=True)

@@ -11,7 +11,7 @@ from speechread.decoding.forced import Forced
 from speechread.hmm.graph import build_graph
 from speechread.hmm.nbest import n_best
 from speechread.hmm.topology import Entry, Topology
-from speechread.language.automaton import Automaton
+from speechread.hmm.viterbi import Pruning
 from speechread.language.grammar import Arc, Grammar
 
 NOTHING = ""
@@ -22,7 +22,7 @@ def pair_grammar(sequences: Iterable[Sequence[str]]) -> Grammar:
     pairs = sorted({pair for sequence in sequences for pair in pairwise((NOTHING, *sequence, NOTHING))})
     nodes = {label: node for node, label in enumerate(sorted({first for first, _ in pairs}))}
     arcs = [Arc(nodes[first], nodes[second], second, 0.0) for first, second in pairs if second]
-    return Grammar(arcs, len(nodes), {nodes[first]: 0.0 for first, second in pairs if not second}, Automaton())
+    return Grammar(arcs, len(nodes), {nodes[first]: 0.0 for first, second in pairs if not second})
 
 
 @dataclass
@@ -48,7 +48,8 @@ class PhoneRecognizer:
     def add(self, forced: Forced) -> None:
         """The forced alignment supplies the clip's scores, and the pronunciations that count as right."""
         said = [self.labels[phone.label] for phone in forced.phones()]
-        best = n_best(self._graph, self._loop.chains, forced.log_scores, 1, max_active_arcs=len(self._graph.word))
+        arcs = len(self._graph.word)
+        best = n_best(self._graph, self._loop.chains, forced.log_scores, 1, Pruning(min_active=arcs, max_active=arcs))
         heard = [self._loop.words[entry] for hypothesis in best for entry in hypothesis.words]
         for step in Levenshtein.opcodes(said, heard):
             left, right = said[step.src_start : step.src_end], heard[step.dest_start : step.dest_end]

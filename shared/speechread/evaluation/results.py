@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from rapidfuzz.distance import Levenshtein
 
 from speechread.evaluation import scoring
-from speechread.model.model import ModalityChoice
-from speechread.transcript import Utterance
+from speechread.transcript import ModalityChoice, Utterance
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """Finding the faces in a picture, and keeping each in its place through movement and gaps."""
 
 import math
+from collections.abc import Iterable
+
+import numpy as np
 
 from speechread.face import detector
 from speechread.face.following import Follower, settle
 from speechread.face.pose import Pose
-from speechread.face.surroundings import Surroundings
 from speechread.media.pictures import Picture
 
 SEARCH_EVERY_SECONDS, TILES_PER_SEARCH = 0.19, 4
@@ -15,6 +17,14 @@ SEARCH_FOR_MORE_EVERY_SECONDS, TILES_PER_SEARCH_FOR_MORE = 1.6, 2
 SEARCH_UNCHANGED_EVERY_SECONDS = 6.0
 # In face units. Poses nearer than this are of one face.
 SAME_FACE = 0.8
+CELLS = 48
+# In grey levels, and in cells: less than the smallest face that can be found would change.
+LEAST_CHANGE, FEWEST_CHANGED = 12, 4
+# In face units.
+HEAD_CENTRE, HEAD_RADIUS = -0.5j, 1.8
+
+_ROWS, _COLUMNS = np.mgrid[:CELLS, :CELLS] - (CELLS - 1) / 2
+_PLACES = _COLUMNS + 1j * _ROWS
 
 
 class FaceTracker:
@@ -72,3 +82,19 @@ class FaceTracker:
 
 def _is_new(pose: Pose, poses: dict[int, Pose]) -> bool:
     return all(abs(pose.origin - other.origin) > SAME_FACE * abs(other.axis) for other in poses.values())
+
+
+class Surroundings:
+    def __init__(self) -> None:
+        self._cells = np.full((CELLS, CELLS), np.inf)
+
+    def have_changed(self, picture: Picture, poses: Iterable[Pose]) -> bool:
+        """Since they last did."""
+        step = max(picture.size.real, picture.size.imag) / CELLS
+        cells = picture.patch(0, step, CELLS, CELLS).astype(np.float64)
+        changed = np.abs(cells - self._cells) > LEAST_CHANGE
+        for pose in poses:
+            changed &= np.abs(step * _PLACES - pose.place(HEAD_CENTRE)) > HEAD_RADIUS * abs(pose.axis)
+        if has_changed := changed.sum() >= FEWEST_CHANGED:
+            self._cells = cells
+        return bool(has_changed)

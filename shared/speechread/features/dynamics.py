@@ -1,10 +1,38 @@
-"""Δ and ΔΔ, and the mean subtraction that the statics need."""
+"""Features over time: each frame's neighbours, Δ and ΔΔ, and mean normalisation."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from speechread.arrays import Flags, Floats
 from speechread.blocks import Features
-from speechread.features.context import Context
+
+
+class Context:
+    """Holds rows back until their neighbours are known. The first and last rows are repeated past the ends."""
+
+    def __init__(self, before: int, after: int) -> None:
+        self._before, self._after = before, after
+        self._held: NDArray[Any] | None = None
+
+    def windows(self, rows: NDArray[Any], last: bool = False) -> NDArray[Any]:
+        """(rows, dims) -> (rows now complete, before + 1 + after, dims)."""
+        width = self._before + 1 + self._after
+        if self._held is None and len(rows):
+            self._held = rows[:1].repeat(self._before, axis=0)
+        if self._held is not None:
+            rows = np.concatenate([self._held, rows])
+            if last:
+                rows = np.concatenate([rows, rows[-1:].repeat(self._after, axis=0)])
+            self._held = rows[max(len(rows) - width + 1, 0) :]
+        if len(rows) < width:
+            return np.zeros((0, width, rows.shape[1]), rows.dtype)
+        rows = np.ascontiguousarray(rows)
+        # What sliding_window_view gives, without its checks, which cost more than a live block's arithmetic.
+        return np.ndarray(
+            (len(rows) - width + 1, width, rows.shape[1]), rows.dtype, rows, strides=(rows.strides[0], *rows.strides)
+        )
 
 
 class Dynamics:
@@ -25,7 +53,7 @@ class Dynamics:
         return Features(values.astype(np.float32), windows[:, :, -1].all(axis=1))  # type: ignore[arg-type]
 
 
-def without_mean(features: Features, speech: Flags) -> Features:
+def mean_normalised(features: Features, speech: Flags) -> Features:
     """Subtracts the statics' mean over the frames of speech.
 
     Counting the pauses in would make the result depend on how long someone waited before speaking.
@@ -35,7 +63,7 @@ def without_mean(features: Features, speech: Flags) -> Features:
     values = features.values.copy()
     if len(statics):
         values[:, :static_dims] -= statics.mean(axis=0)
-    return Features(values, features.present, raw=features.raw)
+    return Features(values, features.present)
 
 
 def leading(features: Features, count: int) -> Features:
@@ -53,7 +81,3 @@ def movement(features: Features) -> Floats:
     slopes = np.split(features.values, 3, axis=1)[1]
     speeds: Floats = np.linalg.norm(slopes, axis=1) * features.present
     return speeds
-
-
-def statics_of(features: Features) -> Floats:
-    return features.values[:, : features.values.shape[1] // 3]

@@ -6,12 +6,11 @@ import numpy as np
 
 from speechread.arrays import Arrays, Flags, Floats
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
-from speechread.features.context import Context
-from speechread.features.dynamics import Dynamics
+from speechread.features.dynamics import Context, Dynamics
 from speechread.features.methods import lip_method
-from speechread.model.recipe import Recipe
 from speechread.networks.layers import from_arrays
 from speechread.networks.pictures import embed
+from speechread.recipe import Recipe
 
 # In grey levels. It keeps a blank crop's noise from being stretched into a pattern.
 CONTRAST_FLOOR = 1.0

@@ -7,10 +7,9 @@ import numpy as np
 
 from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Features
-from speechread.features.context import Context
-from speechread.features.dynamics import Dynamics
+from speechread.features.dynamics import Context, Dynamics
 from speechread.media.sound import SAMPLE_RATE_HZ
-from speechread.model.recipe import SoundRecipe
+from speechread.recipe import SoundRecipe
 
 HOP_SAMPLES = SAMPLE_RATE_HZ // FRAME_RATE_HZ
 WINDOW_SAMPLES = SAMPLE_RATE_HZ * 25 // 1000
@@ -62,8 +61,8 @@ def mfcc(windows: Floats, recipe: SoundRecipe) -> Floats:
 class SoundFrontEnd:
     """Samples -> features. Frame i is centred on the middle of the i-th hundredth of a second."""
 
-    def __init__(self, recipe: SoundRecipe) -> None:
-        self._recipe = recipe
+    def __init__(self, recipe: SoundRecipe, with_samples: bool = False) -> None:
+        self._recipe, self._with_samples = recipe, with_samples
         self._leftover: Floats = np.zeros(0, np.float32)
         self._unsent: Floats = np.zeros((0, HOP_SAMPLES), np.float32)
         self._hops = Context(1, 1)
@@ -78,12 +77,12 @@ class SoundFrontEnd:
         runs = (spans[first : first + RUN_FRAMES, margin:-margin] for first in range(0, len(spans) or 1, RUN_FRAMES))
         statics = np.concatenate([mfcc(run, self._recipe) for run in runs])
         features = self._dynamics.append(statics, statics[:, 0] > np.log(SILENT_POWER), last)
-        if self._recipe.scorer == "own":
+        if not self._with_samples:
             return features
-        raw, self._unsent = np.split(
+        sent, self._unsent = np.split(
             np.concatenate([self._unsent, samples[:whole].reshape(-1, HOP_SAMPLES)], dtype=np.float32), [len(features)]
         )
-        return Features(features.values, features.present, raw=raw)
+        return Features(features.values, features.present, samples=sent)
 
     def finish(self) -> Features:
         return self.feed(np.zeros(0, np.float32), last=True)

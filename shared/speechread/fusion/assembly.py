@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from speechread.blocks import TrackReport
-from speechread.decoding.events import DecoderEvent, Evidence, Seen, Summary
 from speechread.errors import SpeechreadError
+from speechread.evidence import DecoderEvent, Evidence, Seen, Summary
 from speechread.fusion.integration import fuse
 from speechread.transcript import Modality, Transcript, Utterance
 

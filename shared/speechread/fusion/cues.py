@@ -3,32 +3,15 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from speechread.blocks import FRAME_RATE_HZ
-from speechread.decoding.events import Candidate, Evidence
+from speechread.evidence import Candidate, Evidence
 from speechread.transcript import Modality
 
 MOST_LOG_ODDS = 9.0
 
 
-def gain_and_shortfall(evidence: Evidence, candidate: Candidate, name: Modality) -> tuple[float, float]:
-    """In log score a frame of speech: how far the words lie above a pause, and below the best state at each frame."""
-    reading = candidate.readings[name]
-    frames = [FRAME_RATE_HZ * (end - start) for start, end in reading.spans]
-    gain = reading.log_score - evidence.tracks[name].pause_log_score
-    return gain / sum(frames), weighed(reading.shortfalls, frames) / sum(frames)
-
-
-def favourite(evidence: Evidence, name: Modality) -> Candidate:
-    return max(evidence.candidates, key=lambda candidate: candidate.readings[name].log_score)
-
-
-def shows_speech(evidence: Evidence, name: Modality) -> bool:
-    return gain_and_shortfall(evidence, favourite(evidence, name), name)[0] > 0
-
-
-def trust_cues(evidence: Evidence, name: Modality) -> list[float]:
+def scale_cues(evidence: Evidence, name: Modality) -> list[float]:
     """How sure a track is of its own favourite sentence, and how well it was recorded."""
-    gain, shortfall = gain_and_shortfall(evidence, favourite(evidence, name), name)
+    gain, shortfall = evidence.gain_and_shortfall(evidence.favourite(name), name)
     return [1.0, math.asinh(gain), math.log1p(shortfall), evidence.tracks[name].quality]
 
 
@@ -36,19 +19,19 @@ def check_cues(evidence: Evidence, winner: Candidate, names: Iterable[Modality])
     """How well the winner fits each track: as a whole, and at its worst word."""
     cues = [1.0]
     for name in names:
-        reading, quality = winner.readings[name], evidence.tracks[name].quality
-        gain, shortfall = gain_and_shortfall(evidence, winner, name)
-        misfit, regret = math.log1p(shortfall), _softened(max(reading.regrets))
-        cues += [math.asinh(gain), misfit, math.log1p(max(reading.shortfalls)), regret, quality, quality * misfit]
+        alignment, quality = winner.alignments[name], evidence.tracks[name].quality
+        gain, shortfall = evidence.gain_and_shortfall(winner, name)
+        misfit, regret = math.log1p(shortfall), _softened(max(alignment.regrets))
+        cues += [math.asinh(gain), misfit, math.log1p(max(alignment.shortfalls)), regret, quality, quality * misfit]
     return cues
 
 
 def word_cues(
-    winner: Candidate, supports: Sequence[float], trusts: Mapping[Modality, float], passes: float
+    winner: Candidate, supports: Sequence[float], scales: Mapping[Modality, float], passes: float
 ) -> list[list[float]]:
-    """`supports` is each word's share of the candidates' odds, and `passes` the chance that all checks hold."""
+    """`supports` is each word's share of the candidates' odds, and `passes` the probability that all checks hold."""
     regrets = zip(
-        *([trust * regret for regret in winner.readings[name].regrets] for name, trust in trusts.items()), strict=True
+        *([scale * regret for regret in winner.alignments[name].regrets] for name, scale in scales.items()), strict=True
     )
     return [
         [1.0, _log_odds(support), math.asinh(sum(each)), _log_odds(passes)]
@@ -56,7 +39,7 @@ def word_cues(
     ]
 
 
-def chance(log_odds: float) -> float:
+def probability(log_odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 
@@ -69,6 +52,6 @@ def _softened(regret: float) -> float:
     return math.log(10 + max(regret, 0))
 
 
-def _log_odds(chance: float) -> float:
+def _log_odds(probability: float) -> float:
     least = math.exp(-MOST_LOG_ODDS)
-    return math.log((chance + least) / (max(1 - chance, 0) + least))
+    return math.log((probability + least) / (max(1 - probability, 0) + least))

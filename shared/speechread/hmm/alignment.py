@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from speechread.arrays import Floats, Ints
-from speechread.hmm.compiled import compiled
-from speechread.hmm.graph import Graph, sentence_graph
+from speechread.hmm.graph import NONE, Graph, sentence_graph
 from speechread.hmm.nbest import n_best
 from speechread.hmm.topology import PAUSE, Chains, Topology
-from speechread.hmm.viterbi import NONE, Viterbi
+from speechread.hmm.viterbi import Viterbi
 
 
 class Alignment(NamedTuple):
@@ -36,11 +36,7 @@ def best_path(graph: Graph, chains: Chains, log_scores: Floats) -> Alignment | N
     search = Viterbi(graph, chains)
     search.feed(log_scores)
     _, last = search.best_ending()
-    return (
-        None
-        if last == NONE
-        else align(chains, graph.word[search.word_ends.arc[search.history(last)]].tolist(), log_scores)
-    )
+    return None if last == NONE else align(chains, search.word_ends.entry[search.history(last)].tolist(), log_scores)
 
 
 def pronounced(topology: Topology, words: Sequence[str], log_scores: Floats) -> Sequence[int]:
@@ -52,7 +48,7 @@ def pronounced(topology: Topology, words: Sequence[str], log_scores: Floats) -> 
     return [entries[0] for entries in choices]
 
 
-@compiled
+@njit(cache=True, nogil=True)
 def _merge(moving: float, staying: float, sample: bool) -> tuple[bool, float]:
     """Whether the path into a cell came from the one before, and the cell's score."""
     if not (sample and abs(moving - staying) < 15):
@@ -61,7 +57,7 @@ def _merge(moving: float, staying: float, sample: bool) -> tuple[bool, float]:
     return np.random.random() * (1 + odds) < odds, staying + np.log1p(odds)  # noqa: NPY002 (numba's own generator)
 
 
-@compiled
+@njit(cache=True, nogil=True)
 def _align(chains: Chains, words: Ints, log_scores: Floats, seed: int) -> tuple[float, Ints, Ints]:
     sample = seed >= 0
     if sample:

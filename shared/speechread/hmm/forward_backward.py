@@ -1,26 +1,50 @@
 """How likely each state is at each frame, summed over every path through a graph."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numba import njit
 
-from speechread.arrays import Floats
-from speechread.hmm.compiled import compiled
+from speechread.arrays import Floats, Ints
 from speechread.hmm.graph import Graph
-from speechread.hmm.topology import PAUSE, Chains
+from speechread.hmm.topology import PAUSE, Chains, Topology
 
 
-def occupancies(graph: Graph, chains: Chains, log_scores: Floats) -> tuple[float, Floats]:
-    """The log of the total probability, and (frames, states) shares. They are all 0 if there is no path."""
-    return _forward_backward(graph, chains, np.ascontiguousarray(log_scores, np.float32))
+class _Arcs(NamedTuple):
+    source: Ints
+    target: Ints
+    word: Ints
+    first_cell: Ints
+    """(arcs + 1,): where each arc's states lie in the pass's arrays."""
+    log_weight: Floats
+    final_log_weight: Floats
 
 
-@compiled
+def occupancies(graph: Graph, topology: Topology, log_scores: Floats, scale: float = 1.0) -> tuple[float, Floats]:
+    """The log of the total probability, and (frames, states) shares. They are all 0 if there is no path.
+
+    `scale` multiplies every log score and weight.
+    """
+    # Nothing is pruned, so trees would gain nothing: each arc is laid out once for each entry of its word.
+    entries_of = [topology.word_numbers[topology.words[word]] for word in graph.word]
+    arc, entry = np.arange(len(entries_of)).repeat(list(map(len, entries_of))), np.concatenate(entries_of)
+    chains, log_scores = topology.chains, np.ascontiguousarray(scale * log_scores, np.float32)
+    chains = chains._replace(log_stay=scale * chains.log_stay, log_leave=scale * chains.log_leave)
+    first_cell = np.append(0, np.cumsum(np.diff(chains.offsets)[entry]))
+    log_weights = scale * (graph.log_weight[arc] + chains.log_weights[entry]), scale * graph.final_log_weight
+    return _forward_backward(
+        _Arcs(graph.source[arc], graph.target[arc], entry, first_cell, *log_weights), chains, log_scores
+    )
+
+
+@njit(cache=True, nogil=True)
 def _log_add(first: float, second: float) -> float:
     gap = abs(first - second)
     # Past this gap the smaller term is below a millionth. The test also fails for two infinities, as it should.
     return max(first, second) + (np.log1p(np.exp(-gap)) if gap < 14 else 0.0)
 
 
-@compiled
+@njit(cache=True, nogil=True)
 def _log_sum(values: Floats) -> float:
     total = -np.inf
     for value in values:
@@ -28,8 +52,8 @@ def _log_sum(values: Floats) -> float:
     return total
 
 
-@compiled
-def _forward_backward(graph: Graph, chains: Chains, log_scores: Floats) -> tuple[float, Floats]:
+@njit(cache=True, nogil=True)
+def _forward_backward(graph: _Arcs, chains: Chains, log_scores: Floats) -> tuple[float, Floats]:
     frames, arcs, nodes, cells = len(log_scores), len(graph.word), len(graph.final_log_weight), graph.first_cell[-1]
     # Row t holds the paths that have consumed t frames.
     to_cell, to_node = np.full((frames + 1, cells), -np.inf), np.full((frames + 1, nodes), -np.inf)

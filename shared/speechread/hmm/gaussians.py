@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from speechread.arrays import Floats, Ints
+from speechread.arrays import Floats, Ints, ranges
 from speechread.blocks import Features
-from speechread.hmm.compiled import compiled
 
 # Frames are scored in runs whose intermediate results stay in the processor's cache.
 RUN_FRAMES = 64
@@ -43,9 +42,7 @@ class Mixtures:
         return density_coefficients(self.weights, means, variances).astype(np.float32)
 
     def components_of(self, states: Ints) -> Ints:
-        sizes = self.sizes[states]
-        components: Ints = np.arange(sizes.sum()) + np.repeat(self.offsets[states] - (np.cumsum(sizes) - sizes), sizes)
-        return components
+        return ranges(self.offsets[states], self.sizes[states])
 
     def take(self, states: Ints) -> "Mixtures":
         """A new list of states, each a copy of one of these. That is how states are tied."""
@@ -54,10 +51,12 @@ class Mixtures:
 
     def rough_log_scores(self, features: Features) -> Floats:
         """Of each state's best component alone, which is near the whole and costs half as much."""
+        from speechread.hmm.mixture_loops import state_peaks
+
         terms = quadratic_terms(features.values)
         scores = np.empty((len(terms), len(self.sizes)), np.float32)
         for first in range(0, len(terms), RUN_FRAMES):
-            scores[first : first + RUN_FRAMES] = _peaks(
+            scores[first : first + RUN_FRAMES] = state_peaks(
                 self._coefficients @ terms[first : first + RUN_FRAMES].T, self.offsets
             ).T
         scores[~features.present] = 0
@@ -68,6 +67,8 @@ class Mixtures:
 
         Given `states`, only those columns are computed and the others are 0.
         """
+        from speechread.hmm.mixture_loops import state_sums, subtract_peaks
+
         coefficients, offsets = self._coefficients, self.offsets
         if states is not None:
             offsets = np.concatenate([[0], np.cumsum(self.sizes[states])])
@@ -77,47 +78,8 @@ class Mixtures:
         for first in range(0, len(terms), RUN_FRAMES):
             run = slice(first, first + RUN_FRAMES)
             densities = coefficients @ terms[run].T
-            peaks = _subtract_peaks(densities, offsets)
-            totals = _sums(np.exp(densities, out=densities), offsets)
+            peaks = subtract_peaks(densities, offsets)
+            totals = state_sums(np.exp(densities, out=densities), offsets)
             scores[run, slice(None) if states is None else states] = (np.log(totals, out=totals) + peaks).T
         scores[~features.present] = 0
         return scores
-
-
-@compiled
-def _peaks(densities: Floats, offsets: Ints) -> Floats:
-    """Each state's largest density: (components, frames) -> (states, frames)."""
-    peaks = np.full((len(offsets) - 1, densities.shape[1]), -np.inf, np.float32)
-    for state in range(len(peaks)):
-        peak = peaks[state]
-        for component in range(offsets[state], offsets[state + 1]):
-            row = densities[component]
-            for frame in range(len(row)):
-                peak[frame] = max(peak[frame], row[frame])
-    return peaks
-
-
-@compiled
-def _subtract_peaks(densities: Floats, offsets: Ints) -> Floats:
-    """Takes them from the densities, in place, and returns them."""
-    peaks = _peaks(densities, offsets)
-    for state in range(len(peaks)):
-        peak = peaks[state]
-        for component in range(offsets[state], offsets[state + 1]):
-            row = densities[component]
-            for frame in range(len(row)):
-                # The floor keeps the exponentials clear of denormal numbers, which are slow.
-                row[frame] = max(row[frame] - peak[frame], np.float32(-40))
-    return peaks
-
-
-@compiled
-def _sums(values: Floats, offsets: Ints) -> Floats:
-    totals = np.zeros((len(offsets) - 1, values.shape[1]), np.float32)
-    for state in range(len(totals)):
-        total = totals[state]
-        for component in range(offsets[state], offsets[state + 1]):
-            row = values[component]
-            for frame in range(len(row)):
-                total[frame] += row[frame]
-    return totals

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from speechread.arrays import Floats, Ints
+from speechread.arrays import Floats, Ints, ranges
 
 PAUSE = 0
+FILLER = "<filler>"
+"""A word that stands for any word at all. No text can spell it."""
 
 
 class Chains(NamedTuple):
@@ -19,6 +22,10 @@ class Chains(NamedTuple):
     states: Ints
     log_stay: Floats
     log_leave: Floats
+    log_weights: Floats
+    """Each entry's."""
+    first_state: Ints
+    """(units + 1,): each unit's states are consecutive."""
 
 
 class Entry(NamedTuple):
@@ -31,7 +38,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Topology:
-    """Left-to-right units, either whole words or phones, and one state for pauses before, between and after words.
+    """Left-to-right units, such as whole words or phones, and one state for pauses before, between and after words.
 
     The search numbers words by their entries, so a word with two pronunciations has two numbers.
     """
@@ -70,11 +77,20 @@ class Topology:
         return np.split(np.arange(1, self.state_count, dtype=np.int64), np.cumsum(self.state_counts)[:-1])
 
     @cached_property
+    def spellings(self) -> tuple[Ints, Ints, Floats]:
+        """The entries as arrays: where each one's units begin, (entries + 1,); all those units; and the log weights."""
+        _, units, log_weights = zip(*self.entries, strict=True)
+        offsets = np.cumsum([0, *map(len, units)], dtype=np.int64)
+        return offsets, np.fromiter(chain.from_iterable(units), np.int64), np.array(log_weights, np.float64)
+
+    @cached_property
     def chains(self) -> Chains:
-        stay = self.stay_probabilities.astype(np.float64)
-        chains = [np.concatenate([self.unit_states[unit] for unit in entry.units]) for entry in self.entries]
-        offsets = np.cumsum([0, *map(len, chains)], dtype=np.int64)
-        return Chains(offsets, np.concatenate(chains), np.log(stay), np.log1p(-stay))
+        stay, (offsets, units, log_weights) = self.stay_probabilities.astype(np.float64), self.spellings
+        first_state = np.cumsum([1, *self.state_counts], dtype=np.int64)
+        counts = np.diff(first_state)[units]
+        offsets = np.append(0, np.cumsum(counts))[offsets]
+        states = ranges(first_state[units], counts)
+        return Chains(offsets, states, np.log(stay), np.log1p(-stay), log_weights, first_state)
 
     def states_of(self, entry: int) -> Ints:
         return self.chains.states[self.chains.offsets[entry] : self.chains.offsets[entry + 1]]

@@ -1,25 +1,37 @@
-"""Frame-synchronous Viterbi search over a graph. It knows only the graph and a matrix of log scores."""
+"""Frame-synchronous Viterbi beam search. It knows only a graph and a matrix of log scores."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
+from numpy.typing import NDArray
 
-from speechread.arrays import Flags, Floats, Ints
-from speechread.hmm.compiled import compiled
-from speechread.hmm.graph import Graph
+from speechread.arrays import Floats, Ints
+from speechread.hmm.graph import NONE, Graph
 from speechread.hmm.topology import PAUSE, Chains
 
-# Graphs with no more arcs than this are searched exactly.
-MAX_ACTIVE_ARCS = 400
-NONE = -1
 # A path inside a word carries one integer: (the word end before it + 1) · this + the frame at which it came in.
 _FRAME_RANGE = 1 << 24
 
 
+class Pruning(NamedTuple):
+    """Counts are of active units: branches of a prefix tree, each at one node of the graph."""
+
+    beam: float = 200.0
+    """How far below the best log score a unit is dropped."""
+    min_active: int = 400
+    """The beam widens to keep this many, so a smaller graph is searched exactly."""
+    max_active: int = 3000
+
+
+DEFAULT_PRUNING = Pruning()
+
+
 class WordEnds(NamedTuple):
-    """Every word that a surviving path finished: a lattice. Each array has one entry for each."""
+    """Every word that a surviving path finished: a lattice. Each array has one value for each."""
 
     arc: Ints
+    entry: Ints
     start: Ints
     end: Ints
     """The number of frames consumed when the word finished."""
@@ -33,7 +45,7 @@ class Leaders(NamedTuple):
     node: Ints
     """The node at which it pauses, or NONE."""
     arc: Ints
-    """The arc whose word it is inside, or NONE."""
+    """An arc whose word it is inside, or NONE."""
     start: Ints
     """The frame at which that word or pause began."""
     previous: Ints
@@ -41,36 +53,44 @@ class Leaders(NamedTuple):
 
 
 class _Tokens(NamedTuple):
+    slots: Ints
+    """The places in the next four arrays: those of the active units first, then the free ones."""
+    node: Ints
+    branch: Ints
     cell_score: Floats
+    """(slots, states of the longest unit)"""
     cell_origin: Ints
     node_score: Floats
     node_previous: Ints
-    is_active: Flags
-    active_arcs: Ints
     active_nodes: Ints
     counts: Ints
-    """Active arcs, active nodes, word ends, frames."""
+    """Active units, active nodes, word ends, frames."""
 
 
 class Viterbi:
     """A search that can be fed frames as they come."""
 
-    def __init__(self, graph: Graph, chains: Chains, max_active_arcs: int = MAX_ACTIVE_ARCS) -> None:
-        self.graph, self.chains = graph, chains
-        arcs, nodes, cells = len(graph.word), len(graph.final_log_weight), graph.first_cell[-1]
-        self._max_active = min(max_active_arcs, arcs)
+    def __init__(
+        self, graph: Graph, chains: Chains, pruning: Pruning = DEFAULT_PRUNING, restart_frames: int = 0
+    ) -> None:
+        """With `restart_frames`, the filler competes too, and after a pause that long a new sentence may begin."""
+        self.graph, self.chains, self._pruning, self._restart_frames = graph, chains, pruning, restart_frames
+        nodes, cells = len(graph.root), (pruning.max_active, np.diff(chains.first_state).max())
+        starts = [0, graph.filler_node] if restart_frames and graph.filler_node != NONE else [0]
         self._tokens = _Tokens(
+            np.arange(pruning.max_active),
+            np.empty(pruning.max_active, np.int64),
+            np.empty(pruning.max_active, np.int64),
             np.empty(cells),
             np.empty(cells, np.int64),
             np.full(nodes, -np.inf),
             np.full(nodes, NONE, np.int64),
-            np.zeros(arcs, np.bool_),
-            np.empty(arcs, np.int64),
-            np.zeros(nodes, np.int64),
-            np.array([0, 1, 0, 0], np.int64),
+            np.resize(starts, nodes),
+            np.array([0, len(starts), 0, 0], np.int64),
         )
-        self._tokens.node_score[0] = 0
-        self._ends = _empty_word_ends(0)
+        self._tokens.node_score[starts] = 0
+        self._ends: Ints = np.empty((4096, 5), np.int32)
+        self._end_scores: Floats = np.empty((4096, 1))
 
     @property
     def frames(self) -> int:
@@ -79,26 +99,24 @@ class Viterbi:
     @property
     def word_ends(self) -> WordEnds:
         count = self._tokens.counts[2]
-        return WordEnds(*(column[:count] for column in self._ends))  # type: ignore[arg-type]
+        return WordEnds(*self._ends[:count].T, self._end_scores[:count, 0])  # type: ignore[call-arg]
 
     def feed(self, log_scores: Floats) -> Leaders:
         """Advances through (frames, states) log scores."""
-        needed = self._tokens.counts[2] + len(log_scores) * self._max_active
-        if needed > len(self._ends.arc):
-            filled, self._ends = self.word_ends, _empty_word_ends(max(needed, 2 * len(self._ends.arc)))
-            for old, new in zip(filled, self._ends, strict=True):
-                new[: len(old)] = old
-        leaders = Leaders(*np.empty((4, len(log_scores)), np.int64))
+        leaders = np.empty((4, len(log_scores)), np.int64)
         log_scores = np.ascontiguousarray(log_scores, np.float32)
-        _advance(self.graph, self.chains, log_scores, self._max_active, self._tokens, self._ends, leaders)
-        return leaders
+        settings = self.graph, self.chains, self._pruning, self._restart_frames
+        self._ends, self._end_scores = _advance(
+            *settings, log_scores, self._tokens, self._ends, self._end_scores, leaders
+        )
+        return Leaders(*leaders)
 
     def history(self, word_end: int) -> list[int]:
         """The word ends of the path that finished with `word_end`, in order."""
-        path = []
+        path, previous = [], self.word_ends.previous
         while word_end != NONE:
             path.append(word_end)
-            word_end = int(self._ends.previous[word_end])
+            word_end = int(previous[word_end])
         return path[::-1]
 
     def best_ending(self) -> tuple[float, int]:
@@ -108,113 +126,196 @@ class Viterbi:
         return float(totals[node]), int(self._tokens.node_previous[node]) if totals[node] > -np.inf else NONE
 
 
-def _empty_word_ends(capacity: int) -> WordEnds:
-    arc, start, end, previous = np.empty((4, capacity), np.int32)
-    return WordEnds(arc, start, end, previous, np.empty(capacity))
-
-
-@compiled
+@njit(cache=True, nogil=True)
 def _advance(
-    graph: Graph, chains: Chains, log_scores: Floats, max_active: int, tokens: _Tokens, ends: WordEnds, leaders: Leaders
-) -> None:
-    cell_score, cell_origin, node_score, node_previous, is_active, active_arcs, active_nodes, counts = tokens
-    arc_count, node_count, end_count, frame = counts[0], counts[1], counts[2], counts[3]
-    arc_best = np.empty(len(active_arcs))
+    graph: Graph,
+    chains: Chains,
+    pruning: Pruning,
+    restart_frames: int,
+    log_scores: Floats,
+    tokens: _Tokens,
+    ends: Ints,
+    end_scores: Floats,
+    leaders: Ints,
+) -> tuple[Ints, Floats]:
+    """Returns the lattice's arrays, which may have been replaced by larger ones."""
+    slots, slot_node, slot_branch, cell_score, cell_origin, node_score, node_previous, active_nodes, counts = tokens
+    count, node_count, end_count, frame = counts[0], counts[1], counts[2], counts[3]
+    trees, first_state, log_stay, log_leave = graph.trees, chains.first_state, chains.log_stay, chains.log_leave
+    exit_score, exit_origin = np.empty(len(slots)), np.empty(len(slots), np.int64)
+    # The best score of each active unit and then of each newcomer, and the newcomers' node, branch and origin.
+    tops, newcomers = np.empty((2 * len(slots), 1)), np.empty((2 * len(slots), 3), np.int64)
+    places = np.empty(8 * len(slots) + 8, np.int64)
     for row in range(len(log_scores)):
         scores = log_scores[row]
 
-        # Open the arcs that leave any live node.
-        for node in active_nodes[:node_count]:
-            for arc in range(graph.first_arc[node], graph.first_arc[node + 1]):
-                if not is_active[arc]:
-                    is_active[arc] = True
-                    active_arcs[arc_count] = arc
-                    arc_count += 1
-                    for cell in range(graph.first_cell[arc], graph.first_cell[arc + 1]):
-                        cell_score[cell] = -np.inf
-
-        # Move every path inside a word on by one frame. Unsigned indices spare numba its test for negative ones.
-        best, best_arc = -np.inf, NONE
-        for index in range(arc_count):
-            arc = active_arcs[index]
-            source = graph.source[arc]
-            arriving = node_score[source] + graph.log_weight[arc]
-            arriving_origin = (node_previous[source] + 1) * _FRAME_RANGE + frame
-            link, top = np.uint64(chains.offsets[graph.word[arc]]), -np.inf
-            for place in range(np.uint64(graph.first_cell[arc]), np.uint64(graph.first_cell[arc + 1])):
-                state = np.uint64(chains.states[link])
-                link += np.uint64(1)
-                old, old_origin = cell_score[place], cell_origin[place]
-                staying = old + chains.log_stay[state]
+        # Move every path inside a unit on by one frame, and note the unit's place in a hash table.
+        mask = 7
+        while mask < 3 * count:
+            mask = 2 * mask + 1
+        places[: mask + 1] = NONE
+        for index in range(count):
+            slot = slots[index]
+            unit = trees.unit[slot_branch[slot]]
+            arriving, origin, top, cell = -np.inf, 0, -np.inf, np.uint64(0)
+            # Unsigned indices spare numba its test for negative ones.
+            for state in range(np.uint64(first_state[unit]), np.uint64(first_state[unit + 1])):
+                old, old_origin = cell_score[slot, cell], cell_origin[slot, cell]
+                staying = old + log_stay[state]
                 # A choice by arithmetic, because the processor could not predict a branch.
-                cell_origin[place] = old_origin + (arriving > staying) * (arriving_origin - old_origin)
-                cell_score[place] = score = max(arriving, staying) + scores[state]
-                top = max(top, score)
-                arriving, arriving_origin = old + chains.log_leave[state], old_origin
-            arc_best[index] = top
-            if top > best:
-                best, best_arc = top, arc
-        best_origin = 0
-        if best_arc != NONE:
-            cell = graph.first_cell[best_arc]
-            while cell_score[cell] < best:
-                cell += 1
-            best_origin = cell_origin[cell]
-        cutoff = -np.inf
-        if arc_count > max_active:
-            cutoff = _kth_largest(arc_best[:arc_count].copy(), max_active)
+                cell_origin[slot, cell] = old_origin + (arriving > staying) * (origin - old_origin)
+                cell_score[slot, cell] = score = max(arriving, staying) + scores[state]
+                arriving, origin, top, cell = old + log_leave[state], old_origin, max(top, score), cell + np.uint64(1)
+            exit_score[index], exit_origin[index], tops[index, 0] = arriving, origin, top
+            place = _hashed(slot_node[slot], slot_branch[slot], mask)
+            while places[place] != NONE:
+                place = (place + 1) & mask
+            places[place] = index
 
-        # Let every path at a node pause. The start is never pruned, since speech may yet begin.
-        best_node, kept = NONE, 0
+        # Paths enter the units that follow a finished unit or a live node. Newcomers can only raise the cut-off.
+        cutoff, total = _cutoff(tops, count, pruning), count
+        for index in range(count + node_count):
+            if index < count:
+                node, parent = slot_node[slots[index]], slot_branch[slots[index]]
+                arriving, origin = exit_score[index] - trees.look_ahead[parent], exit_origin[index]
+            else:
+                node = active_nodes[index - count]
+                parent, arriving = graph.root[node], node_score[node] + graph.best_log_weight[node]
+                origin = (node_previous[node] + 1) * _FRAME_RANGE + frame
+            for branch in range(trees.first_child[parent], trees.first_child[parent + 1]):
+                score = arriving + trees.look_ahead[branch] + scores[first_state[trees.unit[branch]]]
+                if score < cutoff or score == -np.inf:
+                    continue
+                place = _hashed(node, branch, mask)
+                found = places[place]
+                while found != NONE and (slot_node[slots[found]] != node or slot_branch[slots[found]] != branch):
+                    place = (place + 1) & mask
+                    found = places[place]
+                if found == NONE:
+                    if total == len(tops):
+                        tops, newcomers = _doubled(tops), _doubled(newcomers)
+                    tops[total, 0], newcomers[total, 0] = score, node
+                    newcomers[total, 1], newcomers[total, 2] = branch, origin
+                    total += 1
+                elif score > cell_score[slots[found], 0]:
+                    cell_score[slots[found], 0], cell_origin[slots[found], 0] = score, origin
+                    tops[found, 0] = max(tops[found, 0], score)
+
+        # Keep the best units. Those that tie at the cut-off get only the room that better ones leave.
+        cutoff, room = _cutoff(tops, total, pruning), len(slots)
+        for index in range(total):
+            room -= tops[index, 0] > cutoff
+        best, best_slot, kept = -np.inf, NONE, 0
+        for index in range(total):
+            top = tops[index, 0]
+            if top < cutoff or top == -np.inf or (top == cutoff and room == 0):
+                continue
+            room -= top == cutoff
+            if index < count:
+                slots[kept], slots[index] = slots[index], slots[kept]
+            else:
+                slot = slots[kept]
+                slot_node[slot], slot_branch[slot] = newcomers[index, 0], newcomers[index, 1]
+                cell_score[slot] = -np.inf
+                cell_score[slot, 0], cell_origin[slot, 0] = top, newcomers[index, 2]
+            if top > best:
+                best, best_slot = top, slots[kept]
+            kept += 1
+        count = kept
+        # Only the likeliest units' words are worth keeping as rivals to better paths.
+        rival_floor = _kth_largest(tops, total, pruning.min_active) if count > pruning.min_active else -np.inf
+
+        # Let every path at a node pause. Where sentences start, nothing is pruned, since speech may yet begin.
+        best_node, kept, restart_score, restart_previous = NONE, 0, -np.inf, NONE
         for node in active_nodes[:node_count]:
-            node_score[node] += chains.log_stay[PAUSE] + scores[PAUSE]
-            if node_score[node] <= cutoff and node != 0:
+            node_score[node] += log_stay[PAUSE] + scores[PAUSE]
+            if node_score[node] <= cutoff and node != 0 and node != graph.filler_node:
                 node_score[node] = -np.inf
                 continue
             active_nodes[kept] = node
             kept += 1
             if node_score[node] >= best:
                 best, best_node = node_score[node], node
+            previous, score = node_previous[node], node_score[node] + graph.final_log_weight[node] - 1
+            if previous != NONE and 0 < restart_frames <= frame + 1 - ends[previous, 3] and score > restart_score:
+                restart_score, restart_previous = score, previous
         node_count = kept
-        if best_node == NONE:
-            previous, start = best_origin // _FRAME_RANGE - 1, best_origin % _FRAME_RANGE
-        else:
-            best_arc, previous = NONE, node_previous[best_node]
-            start = 0 if previous == NONE else ends.end[previous]
-        leaders.node[row], leaders.arc[row] = best_node, best_arc
-        leaders.start[row], leaders.previous[row] = start, previous
+        leaders[0, row], leaders[1, row], leaders[2, row], leaders[3, row] = best_node, NONE, 0, NONE
+        if best_node != NONE and node_previous[best_node] != NONE:
+            previous = node_previous[best_node]
+            leaders[2, row], leaders[3, row] = ends[previous, 3], previous
+        elif best_node == NONE and best_slot != NONE:
+            branch, cell_number = slot_branch[best_slot], 0
+            while cell_score[best_slot, cell_number] < best:
+                cell_number += 1
+            while trees.first_end[branch] == trees.first_end[branch + 1]:
+                branch = trees.first_child[branch]
+            origin = cell_origin[best_slot, cell_number]
+            leaders[1, row] = graph.first_arc[slot_node[best_slot]] + trees.end_arc[trees.first_end[branch]]
+            leaders[2, row], leaders[3, row] = origin % _FRAME_RANGE, origin // _FRAME_RANGE - 1
+        for node in (0, max(graph.filler_node, 0)):
+            if restart_score > node_score[node]:
+                node_score[node], node_previous[node] = restart_score, restart_previous
 
-        # Drop the hopeless arcs, and finish the words that can finish.
+        # Finish the words that can finish.
         frame += 1
-        kept = 0
-        for index in range(arc_count):
-            arc = active_arcs[index]
-            if arc_best[index] < cutoff or arc_best[index] == -np.inf or kept == max_active:
-                is_active[arc] = False
-                continue
-            active_arcs[kept] = arc
-            kept += 1
-            cell = graph.first_cell[arc + 1] - 1
-            leaving = cell_score[cell] + chains.log_leave[chains.states[chains.offsets[graph.word[arc] + 1] - 1]]
-            if leaving > cutoff:
-                ends.arc[end_count], ends.end[end_count], ends.log_score[end_count] = arc, frame, leaving
-                ends.previous[end_count] = cell_origin[cell] // _FRAME_RANGE - 1
-                ends.start[end_count] = cell_origin[cell] % _FRAME_RANGE
-                target = graph.target[arc]
-                if leaving > node_score[target]:
+        for slot in slots[:count]:
+            node, branch = slot_node[slot], slot_branch[slot]
+            state = first_state[trees.unit[branch] + 1] - 1
+            last = state - first_state[trees.unit[branch]]
+            unpaid = log_leave[state] - trees.look_ahead[branch] - graph.best_log_weight[node]
+            for end in range(trees.first_end[branch], trees.first_end[branch + 1]):
+                arc = graph.first_arc[node] + trees.end_arc[end]
+                score = cell_score[slot, last] + unpaid + graph.log_weight[arc] + trees.end_log_weight[end]
+                target, origin = graph.target[arc], cell_origin[slot, last]
+                if not score > cutoff or (score <= node_score[target] and score < rival_floor):
+                    continue
+                if end_count == len(ends):
+                    ends, end_scores = _doubled(ends), _doubled(end_scores)
+                ends[end_count, 0], ends[end_count, 1], end_scores[end_count, 0] = arc, trees.end_entry[end], score
+                ends[end_count, 2], ends[end_count, 3] = origin % _FRAME_RANGE, frame
+                ends[end_count, 4] = origin // _FRAME_RANGE - 1
+                if score > node_score[target]:
                     if node_score[target] == -np.inf:
                         active_nodes[node_count] = target
                         node_count += 1
-                    node_score[target], node_previous[target] = leaving, end_count
+                    node_score[target], node_previous[target] = score, end_count
                 end_count += 1
-        arc_count = kept
-    counts[0], counts[1], counts[2], counts[3] = arc_count, node_count, end_count, frame
+    counts[0], counts[1], counts[2], counts[3] = count, node_count, end_count, frame
+    return ends, end_scores
 
 
-@compiled
-def _kth_largest(values: Floats, k: int) -> float:
-    """Hoare's selection, in place. NumPy's partition would take numba seconds longer to compile."""
-    low, high = 0, len(values) - 1
+@njit()
+def _hashed(node: int, branch: int, mask: int) -> int:
+    return ((node * 1_000_003 + branch) * 2_654_435_761 >> 12) & mask
+
+
+@njit()
+def _doubled(rows: NDArray[Any]) -> NDArray[Any]:
+    larger = np.empty((2 * len(rows), rows.shape[1]), rows.dtype)
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            larger[row, column] = rows[row, column]
+    return larger
+
+
+@njit()
+def _cutoff(tops: Floats, count: int, pruning: Pruning) -> float:
+    if count <= pruning.min_active:
+        return -np.inf
+    best, inside = -np.inf, 0
+    for index in range(count):
+        best = max(best, tops[index, 0])
+    for index in range(count):
+        inside += tops[index, 0] >= best - pruning.beam
+    wanted = min(max(inside, pruning.min_active), pruning.max_active)
+    return best - pruning.beam if wanted == inside else _kth_largest(tops, count, wanted)
+
+
+@njit()
+def _kth_largest(tops: Floats, count: int, k: int) -> float:
+    """Hoare's selection. NumPy's partition would take numba seconds longer to compile."""
+    values, low, high = tops[:count, 0].copy(), 0, count - 1
     while low < high:
         pivot, left, right = values[k - 1], low, high
         while left <= right:

@@ -3,7 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from speechread.limits import MAX_GRAMMAR_ARCS
+
 START, END = 0, 1
+
+
+class GrammarError(ValueError):
+    pass
 
 
 class Tag(NamedTuple):
@@ -26,9 +32,13 @@ class Move(NamedTuple):
 
 @dataclass
 class Automaton:
+    """Growing past what `most_arcs` word positions could need raises OverflowError."""
+
+    most_arcs: int = MAX_GRAMMAR_ARCS
     moves: list[list[Move]] = field(default_factory=lambda: [[], []])
     """The moves that leave each state. Sentences run from START to END."""
     size: int = 0
+    characters: int = 0
     tagged: bool = False
 
     def add_state(self) -> int:
@@ -38,7 +48,11 @@ class Automaton:
     def add_move(self, source: int, move: Move) -> None:
         self.moves[source].append(move)
         self.size += 1
+        self.characters += len(move.word or "") + sum(map(len, move.tag or ()))
         self.tagged |= move.tag is not None
+        # Silent moves outnumber words.
+        if self.size > 5 * self.most_arcs or self.characters > 100 * self.most_arcs:
+            raise OverflowError
 
     def add_words(self, source: int, target: int, words: list[str]) -> None:
         for word in words[:-1]:

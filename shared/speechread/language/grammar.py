@@ -1,21 +1,37 @@
 """Grammars compiled for search: a network of words with no silent moves, in which sentences share their beginnings."""
 
+import hashlib
 import heapq
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import os
+import re
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
-from speechread.errors import SpeechreadError
-from speechread.language.automaton import END, START, Automaton
-from speechread.language.jsgf import JsgfError, is_jsgf, parse_jsgf
+from cachetools import LRUCache, cached
+
+from speechread.errors import ErrorCode, SpeechreadError
+from speechread.language.automaton import END, START, Automaton, GrammarError
+from speechread.language.jsgf import is_jsgf, parse_jsgf
 from speechread.language.slots import fill_slots
 from speechread.language.words import split_words
 from speechread.limits import MAX_GRAMMAR_ARCS, MAX_GRAMMAR_CHARACTERS
+from speechread.text_files import read_text
 
 COMMENT_MARKS = ("# ", "##", "//")
-MAX_COMPILING_STEPS = 10 * MAX_GRAMMAR_ARCS
+# A grammar of up to this many word positions compiles in milliseconds, and never waits for a large one.
+SMALL_ARCS = 3000
+# In the units of `Grammar.size`: about 150 MB.
+CACHED_SIZE = 800_000
+_PATH = re.compile(r"(\.{0,2}/|~/|[a-z]:\\)\S*|[^\n;]{0,300}\S\.(jsgf|jgram|gram|grammar|txt|csv)", re.IGNORECASE)
+_IS_A_PATH = " is a file's path, not a grammar. Give the file's text, or in Python a pathlib.Path."
+
+_one_large_at_a_time = threading.Lock()
 
 
 class Arc(NamedTuple):
@@ -32,11 +48,16 @@ class Grammar:
     arcs: list[Arc]
     node_count: int
     final_log_weights: dict[int, float]
-    automaton: Automaton
+    automaton: Automaton = field(default_factory=Automaton)
 
-    @property
+    @cached_property
     def words(self) -> list[str]:
         return sorted({arc.word for arc in self.arcs})
+
+    @property
+    def size(self) -> int:
+        """Its memory, in units of about 200 bytes."""
+        return 100 + self.automaton.size + len(self.arcs) + self.automaton.characters // 50
 
     def log_weight(self, words: Sequence[str]) -> float:
         """-inf if the sentence is not allowed."""
@@ -69,17 +90,34 @@ def compile_grammar(text: str, name: str = "grammar") -> Grammar:
     if len(text) > MAX_GRAMMAR_CHARACTERS:
         message = f"{name} has {len(text):,} characters; the limit is {MAX_GRAMMAR_CHARACTERS:,}."
         raise SpeechreadError("too_large", message, "grammar")
-    text = text.lstrip("\ufeff")
-    try:
-        grammar = _determinise(parse_jsgf(text) if is_jsgf(text) else _phrase_automaton(text))
-    except JsgfError as error:
-        raise SpeechreadError("invalid_grammar", f"{name}: {error}", "grammar") from None
-    except OverflowError:
-        message = f"{name} is too large: it expands past the limit of {MAX_GRAMMAR_ARCS:,} word positions."
-        raise SpeechreadError("too_large", message, "grammar") from None
-    if not any(arc.target in grammar.final_log_weights for arc in grammar.arcs):
-        raise SpeechreadError("invalid_grammar", f"{name} allows no phrase at all.", "grammar")
-    return grammar
+    if isinstance(outcome := _compiled(text), Grammar):
+        return outcome
+    raise SpeechreadError(outcome[0], name + outcome[1], "grammar")
+
+
+def grammar_text(source: str | Path | None) -> tuple[str | None, str]:
+    """What a Python caller gave as `grammar`: its text, and its name for messages."""
+    if isinstance(source, Path):
+        return read_text(source, "invalid_grammar"), str(source)
+    if source and os.sep in source and os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a long name)
+        raise SpeechreadError("invalid_grammar", f"grammar{_IS_A_PATH}", "grammar")
+    return source, "grammar"
+
+
+def grammar_from(sentences: Iterable[list[str]]) -> Grammar:
+    """Of words that need no reading."""
+    automaton = Automaton()
+    for words in sentences:
+        automaton.add_words(START, END, words)
+    return _determinise(automaton)
+
+
+def require_known_words(words: Iterable[str], is_known: Callable[[str], bool], name: str) -> None:
+    if unknown := [word for word in words if not is_known(word)]:
+        listed = ", ".join(f'"{word[:100]}"' for word in unknown[:10])
+        more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
+        message = f"{name} has words that the model cannot form: {listed}{more}."
+        raise SpeechreadError("invalid_grammar", message, "grammar")
 
 
 def phrase_list(phrases: Iterable[str]) -> str:
@@ -93,8 +131,38 @@ def word_loop(words: Iterable[str]) -> str:
     return f"#JSGF V1.0;\ngrammar loop;\npublic <words> = ({choices})+;\n"
 
 
-def _phrase_automaton(text: str) -> Automaton:
-    automaton = Automaton()
+# Keyed by a digest, so that no text is kept. Refusals are kept too, and callers wait for one compilation of a text.
+@cached(
+    LRUCache(CACHED_SIZE, lambda outcome: outcome.size if isinstance(outcome, Grammar) else 100),
+    lambda text: hashlib.sha256(text.encode(errors="surrogatepass")).digest(),
+    condition=threading.Condition(),
+)
+def _compiled(text: str) -> Grammar | tuple[ErrorCode, str]:
+    text = text.lstrip("\ufeff")
+    if _PATH.fullmatch(text.strip()):
+        return "invalid_grammar", _IS_A_PATH
+
+    def within(most_arcs: int) -> Grammar:
+        return _determinise((parse_jsgf if is_jsgf(text) else _phrase_automaton)(text, most_arcs))
+
+    try:
+        grammar = None
+        with suppress(OverflowError):
+            grammar = within(SMALL_ARCS) if len(text) < 10 * SMALL_ARCS else None
+        if grammar is None:
+            with _one_large_at_a_time:
+                grammar = within(MAX_GRAMMAR_ARCS)
+    except GrammarError as error:
+        return "invalid_grammar", f": {str(error)[:500]}"
+    except OverflowError:
+        return "too_large", f" is too large: it expands past the limit of {MAX_GRAMMAR_ARCS:,} word positions."
+    if not any(arc.target in grammar.final_log_weights for arc in grammar.arcs):
+        return "invalid_grammar", " allows no phrase at all."
+    return grammar
+
+
+def _phrase_automaton(text: str, most_arcs: int) -> Automaton:
+    automaton = Automaton(most_arcs)
     for line in text.splitlines():
         if not line.lstrip().startswith(COMMENT_MARKS) and (words := split_words(line)):
             automaton.add_words(START, END, words)
@@ -122,7 +190,7 @@ def _determinise(automaton: Automaton) -> Grammar:
             if target == len(subsets):
                 subsets.append(following)
             arcs.append(Arc(node, target, word, log_weight))
-        if len(arcs) > MAX_GRAMMAR_ARCS or steps > MAX_COMPILING_STEPS:
+        if len(arcs) > automaton.most_arcs or steps > 10 * automaton.most_arcs:
             raise OverflowError
     return Grammar(arcs, len(subsets), finals, automaton)
 

@@ -5,9 +5,8 @@ import re
 from functools import cache
 from typing import Any
 
-from speechread.language.automaton import END, START, Automaton, Move, Tag
+from speechread.language.automaton import END, START, Automaton, GrammarError, Move, Tag
 from speechread.language.words import split_words
-from speechread.limits import MAX_GRAMMAR_ARCS
 
 SYNTAX = r"""
 start: HEADER? NAME? (IMPORT | rule)*
@@ -26,15 +25,9 @@ WEIGHT: /\/[^\/*\n]+\//
 TAG: /\{(\\.|[^\\}])*\}/s
 QUOTED: /"(\\.|[^\\"])*"/
 WORD: /[^\s;=|*+<>()\[\]{}\/"]+/
-%ignore /\s+/ | /\/\/[^\n]*/ | /\/\*(.|\n)*?\*\//
+%ignore /\s+/ | /\/\/[^\n]*/ | /\/\*.*?\*\//s
 """
 RULE_DEFINITION = re.compile(r"^[ \t]*(#JSGF|(public[ \t]*)?<[^<>\n]+>\s*=)", re.IGNORECASE | re.MULTILINE)
-# Silent moves outnumber words, and rules that only refer to each other add nothing else.
-MAX_STEPS = 5 * MAX_GRAMMAR_ARCS
-
-
-class JsgfError(ValueError):
-    pass
 
 
 def is_jsgf(text: str) -> bool:
@@ -48,7 +41,7 @@ def _parser() -> Any:
     return Lark(SYNTAX, parser="lalr")
 
 
-def parse_jsgf(text: str) -> Automaton:
+def parse_jsgf(text: str, most_arcs: int) -> Automaton:
     from lark import Token, UnexpectedInput
 
     try:
@@ -56,41 +49,43 @@ def parse_jsgf(text: str) -> Automaton:
     except UnexpectedInput as error:
         token = getattr(error, "token", None)
         if token is not None and token.type == "$END":
-            raise JsgfError(f'line {error.line}: the grammar ends early; is a ";" or a bracket missing?') from None
+            raise GrammarError(f'line {error.line}: the grammar ends early; is a ";" or a bracket missing?') from None
         found = str(token if token is not None else text[error.pos_in_stream or 0])[:40]
-        raise JsgfError(f'line {error.line}, column {error.column}: "{found}" was not expected here.') from None
+        raise GrammarError(f'line {error.line}, column {error.column}: "{found}" was not expected here.') from None
     rules: dict[str, Any] = {}
     public = []
     for statement in statements:
         if isinstance(statement, Token):
             if statement.type == "IMPORT":
-                raise JsgfError(f"line {statement.line}: imports are not supported; copy the rules in.")
+                raise GrammarError(f"line {statement.line}: imports are not supported; copy the rules in.")
             continue
         is_public, name, body = statement.children
         if name in rules:
-            raise JsgfError(f"line {name.line}: {name} is defined twice.")
+            raise GrammarError(f"line {name.line}: {name} is defined twice.")
         rules[name] = body
         if is_public:
             public.append(name)
     if not public:
-        raise JsgfError('no rule is public; write "public" before each rule that may be said.')
-    builder = _Builder(rules)
+        raise GrammarError('no rule is public; write "public" before each rule that may be said.')
+    builder = _Builder(rules, Automaton(most_arcs))
     try:
         for name in public:
             builder.refer(name, START, END)
     except RecursionError:
-        raise JsgfError("its rules or brackets are nested too deeply.") from None
+        raise GrammarError("its rules or brackets are nested too deeply.") from None
     return builder.automaton
 
 
 class _Builder:
     """Lays each expression between two given states. No expression adds a move into its source or out of its target."""
 
-    def __init__(self, rules: dict[str, Any]) -> None:
-        self.automaton = Automaton()
+    def __init__(self, rules: dict[str, Any], automaton: Automaton) -> None:
+        self.automaton = automaton
         self._rules = rules
         self._open_rules: dict[str, tuple[int, int]] = {}
         self._steps = 0
+        # A rule is laid out anew for each reference to it.
+        self._words = cache(split_words)
 
     def refer(self, token: Any, source: int, target: int) -> None:
         name = token if token in self._rules else f"<{token[1:-1].rpartition('.')[2]}>"
@@ -99,7 +94,7 @@ class _Builder:
         elif name in self._open_rules:
             entry, end = self._open_rules[name]
             if end != target:
-                raise JsgfError(f"line {token.line}: {name} may refer to itself only at its very end.")
+                raise GrammarError(f"line {token.line}: {name} may refer to itself only at its very end.")
             self._link(source, entry)
         elif name in self._rules:
             self._link(source, entry := self.automaton.add_state())
@@ -107,19 +102,20 @@ class _Builder:
             self._lay(self._rules[name], entry, target)
             del self._open_rules[name]
         elif name != "<VOID>":
-            raise JsgfError(f"line {token.line}: {token} is not defined.")
+            raise GrammarError(f"line {token.line}: {token} is not defined.")
 
     def _link(self, source: int, target: int, log_weight: float = 0.0, tag: Tag | None = None) -> None:
         self.automaton.add_move(source, Move(target, None, log_weight, tag))
 
     def _lay(self, node: Any, source: int, target: int) -> None:
-        self._steps += 1
-        if self._steps + self.automaton.size > MAX_STEPS:
+        # Rules that only refer to each other take time, but add no moves.
+        self._steps += 1 + len(node.children)
+        if self._steps > 10 * self.automaton.most_arcs:
             raise OverflowError
         first = node.children[0]
         match node.data:
             case "words":
-                self.automaton.add_words(source, target, split_words(" ".join(node.children)))
+                self.automaton.add_words(source, target, self._words(" ".join(node.children)))
             case "reference":
                 self.refer(first, source, target)
             case "choice":
@@ -188,5 +184,5 @@ def _weight(token: Any) -> float:
     except ValueError:
         weight = math.nan
     if not 0 <= weight < math.inf:
-        raise JsgfError(f"line {token.line}: the weight {token} is not a number of 0 or more.")
+        raise GrammarError(f"line {token.line}: the weight {token} is not a number of 0 or more.")
     return weight

@@ -1,12 +1,13 @@
 """A clip's sound as mono samples at one rate, with sample 0 at time 0."""
 
+import gc
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
-import soxr
 
 from speechread.arrays import Floats
 from speechread.errors import SpeechreadError
@@ -85,10 +86,7 @@ class _Run:
         self.expected_seconds = seconds
         self._format, self._position = _format_of(first), round(seconds * SAMPLE_RATE_HZ)
         self._gathered = av.AudioFifo()
-        # PyAV's own resampler holds threads and memory in a reference cycle, long after its last use.
-        self._resampler = None
-        if first.sample_rate != SAMPLE_RATE_HZ:
-            self._resampler = soxr.ResampleStream(first.sample_rate, SAMPLE_RATE_HZ, 1)
+        self._resampler = None if first.sample_rate == SAMPLE_RATE_HZ else _Resampler(first.sample_rate)
         self._channels = first.layout.nb_channels
         self._margins = np.zeros(self._channels)
         """For each channel, how far it has been so far from cancelling those before it."""
@@ -107,7 +105,7 @@ class _Run:
         count = self._gathered.samples - (0 if last else self._gathered.samples % MIXING_SAMPLES)
         samples = self._mixed(_channels_of(self._gathered.read(count))) if count else np.zeros(0, np.float32)
         if self._resampler:
-            samples = self._resampler.resample_chunk(samples, last)
+            samples = self._resampler.feed(samples, last)
         self._position += len(samples)
         return self._position - len(samples), samples
 
@@ -127,6 +125,34 @@ class _Run:
                 channel = np.where((margins < 0).repeat(MIXING_SAMPLES)[: len(mix)], -channel, channel)
             mix = mix + channel
         return mix * np.float32(self._channels**-0.5)
+
+
+class _Resampler:
+    def __init__(self, rate_hz: int) -> None:
+        self._rate_hz, self._graph = rate_hz, av.filter.Graph()
+        self._graph.threads = 1
+        source = self._graph.add_abuffer(sample_rate=rate_hz, format="fltp", layout="mono")
+        filters = self._graph.add("aresample", str(SAMPLE_RATE_HZ)), self._graph.add("abuffersink")
+        self._graph.link_nodes(source, *filters).configure()
+
+    def __del__(self) -> None:
+        """PyAV's graph and its filters hold each other, and it has no way to close. This lets go of the filters."""
+        for held in gc.get_referents(self._graph):
+            if isinstance(held, list | dict):
+                held.clear()
+
+    def feed(self, samples: Floats, last: bool) -> Floats:
+        if len(samples):
+            frame = av.AudioFrame.from_ndarray(samples[np.newaxis], "fltp", "mono")
+            frame.sample_rate = self._rate_hz
+            self._graph.push(frame)
+        if last:
+            self._graph.push(None)
+        pieces = [samples[:0]]
+        with suppress(BlockingIOError, EOFError):
+            while True:
+                pieces.append(_channels_of(self._graph.pull())[0])
+        return np.concatenate(pieces)
 
 
 def _channels_of(frame: Any) -> Floats:

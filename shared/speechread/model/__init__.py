@@ -1,1 +1,1 @@
-"""Trained models: their recipes, their file format and where they are kept."""
+"""A model in memory: front ends, scorers and their lexicons."""

@@ -1,36 +1,28 @@
 """A trained model, in memory."""
 
-import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import msgspec
-from cachetools import LRUCache, cached
 
 from speechread.aam.tracker import FaceAndLips
 from speechread.arrays import Arrays
+from speechread.calibration import UNCALIBRATED, Calibration
 from speechread.errors import SpeechreadError
-from speechread.face.viewers import MouthSource
 from speechread.features.lips import LipStage
-from speechread.fusion.calibration import UNCALIBRATED, Calibration
-from speechread.hmm.graph import build_graph
-from speechread.hmm.topology import Entry, Topology
-from speechread.language.grammar import compile_grammar
-from speechread.language.lexicon import Lexicon, pronunciations
-from speechread.model.language import Language
-from speechread.model.recipe import Recipe
-from speechread.model.scorers import Scorers
-from speechread.pretrained.dictation import any_letters
-from speechread.pretrained.letters import is_letters, letter_topology
-from speechread.transcript import CHOICE_NOUNS, Modality
-
-ModalityChoice = Literal["av", "audio", "visual"]
+from speechread.features.mfcc import SoundFrontEnd
+from speechread.features.mouths import MouthSource
+from speechread.hmm.lexicon import Lexicon
+from speechread.language.grammar import Grammar, compile_grammar, require_known_words
+from speechread.model.scorers import Scorer
+from speechread.options import Options
+from speechread.recipe import Recipe
+from speechread.transcript import CHOICE_NOUNS, Modality, ModalityChoice
 
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """How clips were recognised by drafts of the model that had not seen them."""
+    """How clips were recognised by models that were trained without them."""
 
     clips: int
     accuracy: dict[str, float]
@@ -56,19 +48,25 @@ class Provenance(msgspec.Struct, frozen=True):
 class Model:
     recipe: Recipe
     grammar: str
+    """Empty for a model that takes dictation."""
     mouth_only: bool
-    topology: Topology
-    scorers: Mapping[Modality, Scorers]
+    scorers: Mapping[Modality, Scorer]
     lip_arrays: Arrays
     """What the lip front end has learnt."""
     provenance: Provenance
     aam: FaceAndLips | None = None
-    lexicon: Lexicon | None = None
-    """The user's own, for a model of phones. None means English."""
     calibration: Calibration = field(default_factory=lambda: UNCALIBRATED)
     name: str = "unsaved"
     version: str = ""
     """A digest of the stored bundle."""
+    picture_warning: str | None = None
+    """What to tell someone whose clip has a picture."""
+
+    @property
+    def lexicon(self) -> Lexicon:
+        """That of the first pass, which all tracks share."""
+        scorer = next(iter(self.scorers.values()))
+        return (scorer.first_pass or scorer).lexicon
 
     def modalities(self, choice: ModalityChoice) -> list[Modality]:
         """The tracks to read for a user's choice. "av" means all that the model knows."""
@@ -86,45 +84,23 @@ class Model:
     def mouth_source(self) -> MouthSource:
         return MouthSource(self.recipe, self.mouth_only, self.aam)
 
-    def topology_for(self, words: Iterable[str]) -> Topology:
-        """With as many of these words as the model can form. A model of phones looks new ones up in its lexicon."""
-        if is_letters(self.topology):
-            return letter_topology(words)
-        if self.topology.spelled is None:
-            return self.topology
-        new = [word for word in words if word not in self.topology.word_numbers]
-        return replace(self.topology, spelled=[*self.topology.spelled, *spell(new, self.topology.units, self.lexicon)])
+    def sound_front_end(self) -> SoundFrontEnd:
+        return SoundFrontEnd(self.recipe.sound, any(each.reads == "waveform" for each in self.scorers.values()))
 
-    def language(self, grammar_text: str | None = None, name: str = "grammar") -> Language:
-        """A grammar, by default the model's own, compiled for this model's words."""
-        if grammar_text is None and not self.grammar:
-            return any_letters()
-        return _language(self, self.grammar if grammar_text is None else grammar_text, name)
+    def for_front_ends(self) -> "Model":
+        """In a twentieth of the memory: with only those scorers that ask something of a front end."""
+        return replace(self, scorers={name: each for name, each in self.scorers.items() if each.reads != "features"})
 
+    def compiled_grammar(self, text: str | None = None, name: str = "grammar") -> Grammar | None:
+        """By default the model's own, and None for dictation. Refuses words that the model cannot form."""
+        if text is None and not self.grammar:
+            return None
+        grammar = compile_grammar(self.grammar if text is None else text, name)
+        for lexicon in dict.fromkeys([self.lexicon, *(scorer.lexicon for scorer in self.scorers.values())]):
+            require_known_words(grammar.words, lexicon.forms, name)
+        return grammar
 
-def spell(words: Iterable[str], phones: Sequence[str], lexicon: Lexicon | None) -> list[Entry]:
-    """An entry for each pronunciation that needs only these phones."""
-    numbers = {phone: number for number, phone in enumerate(phones)}
-    return [
-        Entry(word, tuple(numbers[phone] for phone in said))
-        for word in words
-        for said in pronunciations(word, lexicon)
-        if all(phone in numbers for phone in said)
-    ]
-
-
-# Sized in grammar moves, so that a few huge grammars cannot hold as much memory as many small ones would.
-@cached(
-    LRUCache(500_000, getsizeof=lambda language: 1000 + language.grammar.automaton.size + len(language.graph.word)),
-    key=lambda model, text, name: (text, model.topology, model.recipe.hmm.word_penalty, model.recipe.sound.scorer),
-    lock=threading.Lock(),
-)
-def _language(model: Model, text: str, name: str) -> Language:
-    grammar = compile_grammar(text, name)
-
-    def spelled_with(topology: Topology) -> Language:
-        return Language(grammar, build_graph(grammar, topology, model.recipe.hmm.word_penalty, name), topology)
-
-    language = spelled_with(model.topology_for(grammar.words))
-    is_paired = model.recipe.sound.scorer == "english" and not is_letters(model.topology)
-    return language._replace(for_sound=spelled_with(letter_topology(grammar.words))) if is_paired else language
+    def check(self, options: Options, grammar_name: str = "grammar") -> None:
+        """Refuses what the model cannot do, before any media is read."""
+        self.modalities(options.modality)
+        self.compiled_grammar(options.grammar, grammar_name)

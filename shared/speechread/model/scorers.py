@@ -1,33 +1,50 @@
 """What gives the search its matrix of log scores."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Literal, Protocol
 
-from speechread.arrays import Floats
-from speechread.blocks import Features
-from speechread.features.dynamics import dynamics_only, leading
+from speechread.arrays import Flags, Floats
+from speechread.blocks import FRAME_RATE_HZ, Features
+from speechread.features.dynamics import dynamics_only, leading, mean_normalised
 from speechread.hmm.gaussians import Mixtures
+from speechread.hmm.lexicon import Lexicon
 from speechread.networks.sequences import StateNetwork
 
 
-class Scorer(Protocol):
-    def log_scores(self, features: Features) -> Floats:
-        """(frames, states), and any further columns for what no state stands for. Absent frames score 0."""
-
-
 @dataclass(frozen=True)
-class Scorers:
-    """One modality's two sets of state scores."""
+class FirstPass:
+    """Small mixtures on Δ and ΔΔ alone, which need no mean and so can score each frame as it comes."""
 
-    spotter: Mixtures | None
-    """Small, and on Δ and ΔΔ alone: finds utterances and gives partial results. None where `final` does that too."""
-    final: Scorer
-    """Is given a whole utterance, with its mean subtracted."""
+    lexicon: Lexicon
+    mixtures: Mixtures
 
-    def spotting_scores(self, features: Features) -> Floats:
-        if self.spotter is None:
-            return self.final.log_scores(features)
-        return self.spotter.rough_log_scores(dynamics_only(features, self.spotter.means.shape[1] // 2))
+    def log_scores(self, features: Features) -> Floats:
+        return self.mixtures.rough_log_scores(dynamics_only(features, self.mixtures.means.shape[1] // 2))
+
+
+class Scorer(Protocol):
+    """All that the decoder knows of one track's model."""
+
+    @property
+    def reads(self) -> Literal["features", "waveform"]:
+        """With "waveform", the features that it is given carry their `samples`."""
+
+    @property
+    def frame_rate(self) -> int:
+        """Rows of scores a second: 25, 50 or 100."""
+
+    @property
+    def lexicon(self) -> Lexicon: ...
+
+    @property
+    def first_pass(self) -> FirstPass | None:
+        """Finds the utterances. With None, the scorer itself hears the sound in overlapping windows."""
+
+    def log_scores(self, features: Features, speech: Flags) -> Floats:
+        """For a whole utterance or window, in which `speech` marks the frames that were taken for words.
+
+        The result is (rows, the lexicon's states), with any further columns for what no state stands for.
+        """
 
 
 @dataclass(frozen=True)
@@ -46,3 +63,20 @@ class Ensemble:
         likelihoods *= self.mixture_share / (1 - self.mixture_share)
         scores[:, : likelihoods.shape[1]] += likelihoods.repeat(2, axis=0)[: len(scores)]
         return scores
+
+
+Emissions = Mixtures | StateNetwork | Ensemble
+
+
+@dataclass(frozen=True)
+class TrainedScorer:
+    """Scores the states that training found, on features less their mean over the utterance."""
+
+    reads: ClassVar[Literal["features"]] = "features"
+    frame_rate: ClassVar[int] = FRAME_RATE_HZ
+    lexicon: Lexicon
+    emissions: Emissions
+    first_pass: FirstPass | None
+
+    def log_scores(self, features: Features, speech: Flags) -> Floats:
+        return self.emissions.log_scores(mean_normalised(features, speech))

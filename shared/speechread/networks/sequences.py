@@ -7,9 +7,8 @@ import numpy as np
 
 from speechread.arrays import Arrays, Floats
 from speechread.blocks import Features
-from speechread.features.dynamics import statics_of
-from speechread.model.recipe import NetworkRecipe
 from speechread.networks.layers import Layer, Wiring, from_arrays, run, to_arrays
+from speechread.recipe import NetworkRecipe
 
 # No state scores further than this below certainty, so that one confident mistake cannot outvote the other track.
 LOWEST_LOG_POSTERIOR = -14.0
@@ -54,7 +53,7 @@ class StateNetwork:
     def log_scores(self, features: Features) -> Floats:
         """Log posteriors over priors, (frames, states + 1). Absent frames score 0 in every state."""
         stride, taps = self.recipe.stride, self.recipe.taps
-        statics = statics_of(features)[:, -(len(self.layers[0].weights) // taps) :] * features.present[:, np.newaxis]
+        statics = features.statics[:, -(len(self.layers[0].weights) // taps) :] * features.present[:, np.newaxis]
         wirings = sequence_wirings([len(statics)], stride, taps, len(self.layers))
         steps = np.maximum(log_softmax(run(self.layers, wirings, statics[np.newaxis])[0]), LOWEST_LOG_POSTERIOR)
         steps -= self.log_priors

@@ -1,1 +1,1 @@
-"""The model `english`: a pretrained CTC network over letters, behind our own search."""
+"""The model `english`: a pretrained CTC network over word pieces, behind our own search."""

@@ -1,61 +1,82 @@
 """The model `english`, and lending its hearing to a personal model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import ClassVar, Literal
 
-from speechread.fusion.calibration import Calibration, Check, Weights
+import numpy as np
+
+from speechread.arrays import Flags, Floats
+from speechread.blocks import FRAME_RATE_HZ, Features
+from speechread.calibration import Calibration, Check, Weights
 from speechread.model.model import Model, Provenance
-from speechread.model.recipe import load_recipe
-from speechread.model.scorers import Scorers
-from speechread.pretrained.letters import LETTERS, LetterScorer
+from speechread.model.scorers import FirstPass
+from speechread.pretrained import files, network
+from speechread.pretrained.pieces import ROWS_PER_STEP, PieceLexicon
+from speechread.recipe import load_recipe
 
 NAME = "english"
-# Log odds. As learnt, on one speaker whom the network finds hard, the last check let half of all near misses pass.
-STRICTER = 1.2
-# Learnt as any model's calibration is; `experiments/english_calibration.py` prints them.
 _CHECKS: dict[Check, Weights] = {
-    "speech": [-1.84, 4.30, -2.65, -0.80, -0.66, 0.62, 1.75],
-    "known": [3.58, 8.84, -3.00, 0.32, -3.78, -1.12, -2.02],
-    "allowed": [11.31 - STRICTER, 1.73, -0.11, -0.97, -2.57, -3.12, 2.04],
+    "speech": [6.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0],
+    "known": [6.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0],
+    "allowed": [20.0, 0.0, 0.0, 0.0, -5.0, 0.0, 0.0],
 }
 CALIBRATION = Calibration(
-    trust={"audio": [-3.14, 0.04, -0.06, 0.45]},
+    scales={"audio": [-2.3, 0.0, 0.0, 0.0]},
     checks={check: {"audio": weights} for check, weights in _CHECKS.items()},
-    words=[-0.14, 0.27, -0.17, 0.29],
+    words=[0.0, 1.0, 0.0, 0.0],
 )
+
+
+@dataclass(frozen=True)
+class CtcScorer:
+    """Nothing is downloaded until it first has to hear something."""
+
+    reads: ClassVar[Literal["waveform"]] = "waveform"
+    frame_rate: ClassVar[int] = ROWS_PER_STEP * FRAME_RATE_HZ // network.STEP_FRAMES
+    first_pass: FirstPass | None = None
+
+    @property
+    def lexicon(self) -> PieceLexicon:
+        return _lexicon(files.source())
+
+    def log_scores(self, features: Features, speech: Flags) -> Floats:
+        samples = np.zeros(0, np.float32) if features.samples is None else features.samples.ravel()
+        return self.lexicon.scores(network.log_posteriors(samples))[: len(features) * self.frame_rate // FRAME_RATE_HZ]
 
 
 @cache
 def english() -> Model:
-    """Nothing is downloaded until it first has to hear something."""
-    recipe = load_recipe("lda").changed({"sound": {"scorer": "english"}})
-    provenance = Provenance("pretrained", 0, 0, 0, 0)
     return Model(
-        recipe,
-        "",
-        False,
-        LETTERS,
-        {"audio": Scorers(None, LetterScorer())},
-        {},
-        provenance,
-        None,
-        None,
-        CALIBRATION,
-        NAME,
-        NAME,
+        load_recipe("lda").changed({"sound": {"scorer": NAME}, "hmm": {"word_penalty": 0.0}}),
+        grammar="",
+        mouth_only=False,
+        scorers={"audio": CtcScorer()},
+        lip_arrays={},
+        provenance=Provenance("pretrained", 0, 0, 0, 0),
+        calibration=CALIBRATION,
+        name=NAME,
+        version=NAME,
+        picture_warning="This model does not read lips, so only the sound was used. Teach a model to add them.",
     )
 
 
 def paired(personal: Model) -> Model:
-    """Its own small sound model still finds the utterances. No trials heard both tracks, so each is checked alone."""
-    own = personal.calibration
-    checks = {
-        check: {"audio": CALIBRATION.checks[check]["audio"], "visual": rows["visual"]}
-        for check, rows in own.checks.items()
-    }
+    """Its own small sound model still finds the utterances."""
     return replace(
         personal,
-        recipe=personal.recipe.changed({"sound": {"scorer": "english"}}),
-        scorers={**personal.scorers, "audio": replace(personal.scorers["audio"], final=LetterScorer())},
-        calibration=Calibration({**own.trust, "audio": CALIBRATION.trust["audio"]}, checks, CALIBRATION.words),  # type: ignore[arg-type]
+        recipe=personal.recipe.changed({"sound": {"scorer": NAME}}),
+        scorers={**personal.scorers, "audio": CtcScorer(personal.scorers["audio"].first_pass)},
+        calibration=paired_calibration(personal.calibration),
     )
+
+
+def paired_calibration(own: Calibration) -> Calibration:
+    """No trials heard both tracks, so each is checked alone."""
+    checks = {check: {"audio": _CHECKS[check], "visual": rows["visual"]} for check, rows in own.checks.items()}
+    return Calibration({**own.scales, **CALIBRATION.scales}, checks, CALIBRATION.words)  # type: ignore[arg-type]
+
+
+@cache
+def _lexicon(source: str) -> PieceLexicon:
+    return PieceLexicon(network.pieces)

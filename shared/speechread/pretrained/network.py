@@ -1,127 +1,76 @@
-"""Fetching the pretrained network, keeping its converted form, and running it. One copy serves every model."""
+"""Running the pretrained network. One copy serves every model."""
 
-import hashlib
 import json
-import logging
 import os
 import threading
-from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from speechread.arrays import Floats
-from speechread.atomic_files import write_atomically
 from speechread.errors import SpeechreadError
-from speechread.features.mfcc import HOP_SAMPLES
-from speechread.folders import cache_folder
+from speechread.features.mfcc import FFT_SIZE, HOP_SAMPLES, PRE_EMPHASIS, WINDOW_SAMPLES
+from speechread.media.sound import SAMPLE_RATE_HZ
+from speechread.pretrained import files
 
-DEFAULT_SOURCE = "facebook/wav2vec2-base-960h"
-FILES = ["config.json", "preprocessor_config.json", "vocab.json", "model.safetensors"]
-CONVERSION_VERSION = 1
-STEP_SAMPLES, WINDOW_SAMPLES = 2 * HOP_SAMPLES, 400
-# Longer speech is heard in pieces, each with some of its neighbours, which bounds the memory.
-PIECE_STEPS, CONTEXT_STEPS = 300, 40
+MEL_BANDS = 80
+STEP_FRAMES = 8
+POWER_FLOOR = 2.0**-24
 
-_loading = threading.Lock()
 # More runs at once than cores would only add their memory.
 _running = threading.Semaphore(min(os.cpu_count() or 1, 4))
 
 
-def source() -> str:
-    """A name on Hugging Face, or a folder."""
-    return os.environ.get("SPEECHREAD_ENGLISH") or DEFAULT_SOURCE
+def pieces() -> list[str]:
+    """What each column but the last, which is the blank, stands for. "▁" begins a word."""
+    names: list[str] = json.loads((files.pull() / files.PIECES_FILE).read_bytes())
+    return names
 
 
-def pull() -> Path:
-    """The converted network, which is downloaded and made if need be."""
-    name, folder = source(), Path(source()).expanduser()
-    weights = folder / FILES[-1]
-    identity = (str(weights.resolve()), weights.stat().st_mtime_ns) if weights.is_file() else name
-    path = (
-        cache_folder()
-        / "pretrained"
-        / f"{hashlib.sha256(repr((identity, CONVERSION_VERSION)).encode()).hexdigest()[:16]}.onnx"
-    )
-    if not path.is_file():
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        # Converting takes more memory than serving does, and a process of its own gives all of it back.
-        with ProcessPoolExecutor(1) as pool:
-            pool.submit(_convert, folder if folder.is_dir() else _download(name), path).result()
-    return path
+def log_posteriors(samples: Floats) -> Floats:
+    """(samples,), of up to 32 s -> (steps, pieces + 1), with a step for each STEP_FRAMES begun."""
+    session, features = _session(files.source()), log_mels(samples)
+    with _running:
+        result: Floats = session.run(None, {"log_mels": features})[0]
+    return result
 
 
-def posteriors(samples: Floats, tokens: Sequence[str]) -> Floats:
-    """(samples,) -> (steps, tokens). Step i is centred on the middle of the i-th fiftieth of a second."""
-    with _loading:
-        session, numbers = _session(source())
-    steps = -(-len(samples) // STEP_SAMPLES)
-    margin = (WINDOW_SAMPLES - STEP_SAMPLES) // 2
-    samples = np.pad(samples, (margin, steps * STEP_SAMPLES - len(samples) + margin))
-    pieces = []
-    for own in np.array_split(np.arange(steps), -(-steps // PIECE_STEPS)):
-        first, last = max(own[0] - CONTEXT_STEPS, 0), own[-1] + 1 + CONTEXT_STEPS
-        with _running:
-            (log_posteriors,) = session.run(
-                None, {"samples": samples[np.newaxis, first * STEP_SAMPLES : last * STEP_SAMPLES + 2 * margin]}
-            )
-        pieces.append(np.exp(log_posteriors[0, own - first]))
-    chances = np.concatenate(pieces)
-    return np.column_stack([chances[:, numbers[token]] if token in numbers else np.zeros(steps) for token in tokens])
+def log_mels(samples: Floats) -> Floats:
+    """(frames, MEL_BANDS), as the network was trained on them: each band standardised over the whole input."""
+    emphasised = np.pad(np.append(samples[:1], samples[1:] - PRE_EMPHASIS * samples[:-1]), WINDOW_SAMPLES // 2)
+    windows = np.lib.stride_tricks.sliding_window_view(emphasised, WINDOW_SAMPLES)[:-1:HOP_SAMPLES]
+    spectrum = np.fft.rfft(windows * np.hanning(WINDOW_SAMPLES).astype(np.float32), FFT_SIZE)
+    bands = np.log((spectrum.real**2 + spectrum.imag**2) @ _mel_filters() + POWER_FLOOR)
+    standardised: Floats = (bands - bands.mean(axis=0)) / (bands.std(axis=0, ddof=len(bands) > 1) + 1e-5)
+    return standardised.astype(np.float32)
 
 
-@lru_cache(maxsize=1)
-def _session(source: str) -> tuple[Any, dict[str, int]]:
+@cache
+def _mel_filters() -> Floats:
+    """Triangles of equal area on Slaney's scale, linear to 1 kHz at 15 mels, then 27 mels to a factor of 6.4."""
+    mels = np.linspace(0, 15 + 27 * np.log(SAMPLE_RATE_HZ / 2000) / np.log(6.4), MEL_BANDS + 2)
+    edges = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
+    hertz = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE_HZ)
+    triangles = [np.interp(hertz, edges[n : n + 3], [0, 2 / (edges[n + 2] - edges[n]), 0]) for n in range(MEL_BANDS)]
+    return np.array(triangles, np.float32).T
+
+
+@cached(LRUCache(1), condition=threading.Condition())
+def _session(source: str) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    # Every utterance has another length, so a plan of the memory would never be used twice.
-    options.enable_mem_pattern = False
-    path = pull()
+    # Every window has another length, so a plan of the memory would never be used twice, and a pool would only grow.
+    options.enable_mem_pattern = options.enable_cpu_mem_arena = False
+    folder = files.pull()
     try:
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(folder / files.GRAPH_FILE, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # The runtime's errors share no other base.
         raise SpeechreadError(
-            "invalid_model", f'"{path}" cannot be loaded ({error}). Delete it to have it made again.', "model"
-        ) from None
-    return session, json.loads(session.get_modelmeta().custom_metadata_map["tokens"])
-
-
-def _download(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    # The hub draws its progress bars only on a terminal.
-    logging.getLogger(__name__).warning('Fetching "%s" for the model "english". This happens once.', name)
-    try:
-        paths = [hf_hub_download(name, file) for file in FILES]
-    except Exception as error:  # The hub raises its HTTP library's errors as well as its own.
-        cause = str(error).strip().partition("\n")[0]
-        message = (
-            f'The model "english" needs "{name}" from Hugging Face, which could not be downloaded ({cause}). '
-            'Run "speechread pull" while online, or set SPEECHREAD_ENGLISH to a folder that holds it.'
-        )
-        raise SpeechreadError("unavailable", message, "model") from None
-    return Path(paths[-1]).parent
-
-
-def _convert(folder: Path, path: Path) -> None:
-    import safetensors
-
-    from speechread.pretrained.conversion import convert
-
-    try:
-        content = convert(folder)
-    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
-        raise SpeechreadError("invalid_model", f'"{folder}" cannot serve as "english": {error}.', "model") from None
-    try:
-        write_atomically(path, content)
-    except OSError as error:
-        raise SpeechreadError(
-            "unavailable", f'"{path}" cannot be written: {error.strerror}. Run "speechread pull".', "model"
+            "invalid_model", f'"{folder}" cannot be loaded ({error}). Delete it to have it made again.', "model"
         ) from None

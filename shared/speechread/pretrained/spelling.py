@@ -1,16 +1,18 @@
-"""The ways in which a network that writes letters may spell a word that it hears without knowing the grammar."""
+"""The ways in which a network that knows no grammar may spell a word that it hears."""
 
 import math
 import re
 import unicodedata
+from collections.abc import Hashable
 from functools import lru_cache
 from itertools import product
-from typing import Any
+from typing import TypeVar
 
-from speechread.language.lexicon import homophones, pronunciations
+from speechread.language import numbers
+from speechread.language.pronunciations import homophones, pronunciations
 
-ALPHABET = "abcdefghijklmnopqrstuvwxyz'"
-MOST_BY_SOUND, MOST_SPELLINGS = 12, 20
+LONGEST_WORD = 64
+MOST_BY_SOUND, MOST_READINGS = 12, 16
 # Log odds against a word's own spelling.
 OTHER_SPELLING = -1.0
 # How English writes each phone, with the odds against its commonest spelling. "th" is often said as "f" or "v".
@@ -46,82 +48,101 @@ GRAPHEMES: dict[str, dict[str, float]] = {
     "Z": {"s": 1, "z": 1},
     "ZH": {"s": 1, "g": 0.4},
 }
-# What the American lexicon does not list.
-ALSO_SAID = {
-    "z": ["zed"],
-    "0": ["oh"],
-    "&": ["and"],
-    "%": ["percent"],
-    "@": ["at"],
-    "+": ["plus"],
-    "#": ["number", "hash"],
+# Marks and abbreviations. An abbreviation can also be said as it is written.
+SAID_AS = {
+    "&": ["and"], "%": ["percent", "per cent"], "@": ["at"], "+": ["plus"], "#": ["number", "hash"],
+    "×": ["times", "by"], "°": ["degrees", "degree"], "°c": ["degrees celsius", "degrees c", "degrees"],
+    "°f": ["degrees fahrenheit", "degrees f", "degrees"], "z": ["zed"], "ok": ["okay"], "mr": ["mister"],
+    "mrs": ["missus"], "dr": ["doctor", "drive"], "st": ["street", "saint"], "am": ["a m"], "ft": ["feet", "foot"],
+    "km/h": ["kilometers per hour", "kilometers an hour"], "mph": ["miles per hour", "miles an hour"],
+}  # fmt: skip
+UNITS = {
+    "mg": "milligram", "mcg": "microgram", "μg": "microgram", "kg": "kilogram kilo", "ml": "milliliter millilitre",
+    "mm": "millimeter millimetre", "cm": "centimeter centimetre", "km": "kilometer kilometre", "lb": "pound",
+    "lbs": "pound", "oz": "ounce", "min": "minute", "sec": "second", "hr": "hour", "hrs": "hour", "tsp": "teaspoon",
+    "tbsp": "tablespoon", "kw": "kilowatt", "gb": "gigabyte", "mb": "megabyte",
+}  # fmt: skip
+# These are units only when they are joined to a number. Alone, they are letters.
+JOINED_UNITS = {
+    "g": "gram",
+    "l": "liter litre",
+    "m": "meter metre",
+    "h": "hour",
+    "s": "second",
+    "v": "volt",
+    "w": "watt",
 }
-MOST_DIGITS = 15
-_PARTS = re.compile(r"\d+(?:\.\d+|st|nd|rd|th)?|[a-z']+|[^-\u0300-\u036f]", re.ASCII)
+LETTERS = str.maketrans({"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "th", "þ": "th", "ı": "i"})
+_PART = re.compile(rf"{numbers.NUMBER.pattern}|km/h|μg|°[cf](?![a-z])|[a-z']+|[-&%@+\#×°]", re.VERBOSE | re.ASCII)
 
+Key = TypeVar("Key", bound=Hashable)
 Spellings = dict[str, float]
-"""With their log odds."""
+"""In small letters, apostrophes and spaces, with their log odds."""
 
 
-@lru_cache(maxsize=50_000)
-def spellings(word: str) -> Spellings:
-    """Empty if the word is not written in Latin letters and digits."""
-    parts = _PARTS.findall(unicodedata.normalize("NFKD", word))
-    return _joined([_best([_joined(list(map(_of_word, reading))) for reading in _readings(part)]) for part in parts])
-
-
-def _readings(part: str) -> list[list[str]]:
-    """The plain words that it may be read as."""
-    readings = [[word] for word in ALSO_SAID.get(part, ())]
-    if set(part) <= set(ALPHABET):
-        # Short strings that are no words are read out letter by letter.
-        return [[part], *readings, *[list(part)] * (1 < len(part) <= 4 and not pronunciations(part, None))]
-    if part.isascii() and part[0].isdigit() and len(part) <= MOST_DIGITS:
-        import inflect
-
-        english = inflect.engine()
-        ways: list[dict[str, Any]] = [
-            {},
-            {"andword": ""},
-            {"group": 1},
-            {"group": 1, "zero": "oh"},
-            {"group": 2, "zero": "oh"},
-        ]
-        readings += [
-            re.findall("[a-z]+", str(english.number_to_words(part, **way)))
-            for way in (ways if part.isdigit() else ways[:1])
-        ]
-    return readings
-
-
-def _of_word(word: str) -> Spellings:
-    others = []
-    for phones in pronunciations(word, None):
-        letters = (
-            {text: math.log(odds) for text, odds in GRAPHEMES.get(phone, {phone.lower(): 1}).items()}
-            for phone in phones
-        )
-        others += [dict.fromkeys(homophones(phones), 0.0), _joined(list(letters), MOST_BY_SOUND)]
-    return _best(
-        [
-            {word: 0.0},
-            *({text: odds + OTHER_SPELLING for text, odds in each.items() if text.isalpha()} for each in others),
-        ]
+def can_spell(word: str) -> bool:
+    """Whether it is written in Latin letters, numbers and marks that have a name."""
+    return (
+        len(word) <= LONGEST_WORD
+        and not _PART.sub("", _plain(word))
+        and any(map(str.isalnum, word)) | (word in SAID_AS)
     )
 
 
-def _joined(parts: list[Spellings], most: int = MOST_SPELLINGS) -> Spellings:
-    whole = {"": 0.0}
-    for part in parts:
-        whole = _best(
-            [{start + end: one + other} for (start, one), (end, other) in product(whole.items(), part.items())], most
-        )
-    return whole
+def spellings(word: str, most: int) -> Spellings:
+    """Every way to read it, and then other spellings of those, up to `most` in all."""
+    readings = [""]
+    for part in _PART.finditer(_plain(word)):
+        readings = numbers.in_turn(readings, _readings(part))[:MOST_READINGS]
+    ways = dict.fromkeys(readings, 0.0)
+    for reading in readings if len(readings) < most else ():
+        said = reading.split()
+        for at, each in enumerate(said):
+            for text, log_odds in _other_spellings(each).items():
+                ways.setdefault(" ".join([*said[:at], text, *said[at + 1 :]]), log_odds)
+    return best_of(ways, max(most, len(readings)))
 
 
-def _best(groups: list[Spellings], most: int = MOST_SPELLINGS) -> Spellings:
-    best: Spellings = {}
-    for text, odds in sorted((pair for group in groups for pair in group.items()), key=lambda pair: -pair[1]):
-        if len(best) < most:
-            best.setdefault(text, odds)
-    return best
+def best_of(log_odds: dict[Key, float], most: int) -> dict[Key, float]:
+    return log_odds if len(log_odds) <= most else dict(sorted(log_odds.items(), key=lambda pair: -pair[1])[:most])
+
+
+def _plain(word: str) -> str:
+    if word.isascii():
+        return word
+    return "".join(c for c in unicodedata.normalize("NFD", word).translate(LETTERS) if not unicodedata.combining(c))
+
+
+def _readings(part: re.Match[str]) -> list[str]:
+    text, before, after = part[0], part.string[: part.start()], part.string[part.end() :]
+    if any(map(str.isdigit, text)):
+        return numbers.spoken(part)
+    if text == "-":
+        return ["", "to", "dash"] if before[-1:].isdigit() and after[:1].isdigit() else [""]
+    units = (UNITS | JOINED_UNITS if before[-1:].isdigit() else UNITS).get(text, "").split()
+    readings = [*SAID_AS.get(text, ()), *(unit + ending for unit in units for ending in ("s", ""))]
+    if re.fullmatch("[a-z']+", text):
+        # Short strings may be read out letter by letter, unless they are said as words.
+        is_initials = 1 < len(text) <= 5 and text.isalpha() and _may_be_initials(text)
+        return [text, *readings, *[" ".join(text)] * is_initials]
+    return readings
+
+
+def _may_be_initials(text: str) -> bool:
+    letter_names = [phone for letter in text for phone in pronunciations(letter, None)[-1]]
+    return letter_names in (said := pronunciations(text, None)) or not said
+
+
+@lru_cache(maxsize=20_000)
+def _other_spellings(word: str) -> Spellings:
+    """Its homophones, and its sounds written with their usual letters."""
+    ways: Spellings = {}
+    for phones in pronunciations(word, None):
+        by_sound = {"": 0.0}
+        for phone in phones:
+            letters = product(by_sound.items(), GRAPHEMES.get(phone, {phone.lower(): 1}).items())
+            by_sound = best_of(
+                {start + end: own + math.log(odds) for (start, own), (end, odds) in letters}, MOST_BY_SOUND
+            )
+        ways = by_sound | ways | dict.fromkeys(homophones(phones), 0.0)
+    return {text: odds + OTHER_SPELLING for text, odds in ways.items() if re.fullmatch("[a-z']+", text)}

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from speechread.blocks import Features, Mouths
-from speechread.decoding.reliability import levels_db, loud_span
+from speechread.decoding.levels import levels_db, loud_span
 from speechread.features.lips import ViewStacker
-from speechread.model.recipe import Recipe
+from speechread.recipe import Recipe
 from speechread.training.dataset import Example
 
 LEAST_FACE_COVERAGE = 0.8

@@ -20,8 +20,8 @@ from speechread.atomic_files import ABANDONED_SECONDS, changing, remove_partials
 from speechread.errors import SpeechreadError
 from speechread.language.words import split_words
 from speechread.limits import MAX_PHRASE_CHARACTERS, MAX_TAKE_BYTES, MAX_TAKES
-from speechread.model.names import entry_named, is_valid_name, normal_name
-from speechread.model.store import ModelStore
+from speechread.store.models import ModelStore
+from speechread.store.names import entry_named, is_valid_name, normal_name
 from speechread.training.cache import forget, keep_only
 
 FORMAT_VERSION = 1

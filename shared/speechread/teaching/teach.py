@@ -9,11 +9,11 @@ import msgspec
 
 from speechread.corpus.manifest import LabelledClip
 from speechread.errors import SpeechreadError
-from speechread.face.viewers import MouthSource
+from speechread.features.mouths import MouthSource
 from speechread.language.grammar import compile_grammar
 from speechread.media.clip import Excerpt, open_file
-from speechread.model.recipe import load_recipe
 from speechread.progress import Progress, no_progress
+from speechread.recipe import load_recipe
 from speechread.teaching.checks import problems_of
 from speechread.teaching.lessons import Lesson, Take
 from speechread.teaching.script import grammar_of

@@ -13,9 +13,9 @@ from speechread.features.dynamics import dynamics_only
 from speechread.features.mfcc import SoundFrontEnd
 from speechread.hmm.gaussians import Mixtures, quadratic_terms
 from speechread.model.model import Model
-from speechread.model.scorers import Ensemble, Scorer, Scorers
+from speechread.model.scorers import Emissions, Ensemble, Scorer, TrainedScorer
 from speechread.networks.layers import from_arrays, rounded, to_arrays
-from speechread.networks.sequences import StateNetwork
+from speechread.pretrained.english import CtcScorer
 from speechread.progress import Progress, counted
 from speechread.training.calibrating import calibrate
 from speechread.training.dataset import Dataset, Example
@@ -46,16 +46,14 @@ def adapted(base: Model, dataset: Dataset, progress: Progress) -> Model:
         # The last round but one goes without some clips, to learn how well the adapted model fits new ones.
         held_out = pairs[2::3][:MOST_HELD_OUT] if remaining == 1 and base.recipe.sound.scorer == "own" else []
         usable, alignments = zip(*(pair for pair in pairs if not any(pair is held for held in held_out)), strict=True)
-        topology = base.topology_for(dict.fromkeys(word for example in usable for word in example.clip.words))
+        topology = base.lexicon.topology([word for example in usable for word in example.clip.words])
         sentences = [[topology.word_numbers[word][0] for word in example.clip.words] for example in usable]
         subset, segmentation = replace(dataset, examples=usable), Segmentation(topology, sentences, alignments)
         for name in dataset.modalities:
-            scorers, arrays = _adapted_track(base, name, subset, segmentation, progress)
-            model = replace(model, scorers={**model.scorers, name: scorers}, lip_arrays={**model.lip_arrays, **arrays})
+            scorer, arrays = _adapted_track(base, name, subset, segmentation, progress)
+            model = replace(model, scorers={**model.scorers, name: scorer}, lip_arrays={**model.lip_arrays, **arrays})
         if held_out:
-            tried = replace(
-                model, scorers={name: model.scorers[name] for name in dataset.modalities}, topology=topology
-            )
+            tried = replace(model, scorers={name: model.scorers[name] for name in dataset.modalities})
             trials = trials_of(tried, [(example, alignment.states) for example, alignment in held_out], dataset.noises)
             model = replace(model, calibration=calibrate(trials, base.calibration))
     return model
@@ -89,7 +87,7 @@ def _tracks(model: Model, dataset: Dataset, example: Example) -> dict[Modality, 
 
 def _adapted_track(
     base: Model, name: Modality, dataset: Dataset, segmentation: Segmentation, progress: Progress
-) -> tuple[Scorers, Arrays]:
+) -> tuple[Scorer, Arrays]:
     lip_arrays: dict[str, Floats] = {}
     if name == "audio":
         frames = sound_frames(dataset, segmentation)
@@ -98,13 +96,11 @@ def _adapted_track(
         front_end = {key: array for key, array in base.lip_arrays.items() if key not in of_network}
         frames = LipDataset.augmented(dataset, segmentation).frames(front_end, realignments=0)
 
-    def adapt(scorer: Scorer) -> Scorer:
+    def adapt(scorer: Emissions) -> Emissions:
         if isinstance(scorer, Ensemble):
             return replace(scorer, network=adapt(scorer.network), mixtures=adapt(scorer.mixtures))  # type: ignore[arg-type]
         if isinstance(scorer, Mixtures):
             return adapted_mixtures(scorer, frames.features, frames.labels)
-        if not isinstance(scorer, StateNetwork):
-            return scorer
         trainer, clips = network_trainer(name, dataset, segmentation), range(len(dataset.examples))
         trainer.resume(from_arrays(base.lip_arrays) if name == "visual" else [], scorer.layers)
         steps = min(PASSES * len(clips) // CLIPS_PER_STEP + 40, MOST_STEPS)
@@ -115,6 +111,9 @@ def _adapted_track(
         return replace(scorer, layers=rounded(network.layers))
 
     old = base.scorers[name]
-    assert old.spotter is not None
+    assert old.first_pass is not None
     moving = [dynamics_only(clip, base.recipe.mixture_dims(name)) for clip in frames.features]
-    return Scorers(adapted_mixtures(old.spotter, moving, frames.labels), adapt(old.final)), lip_arrays
+    first_pass = replace(old.first_pass, mixtures=adapted_mixtures(old.first_pass.mixtures, moving, frames.labels))
+    if isinstance(old, TrainedScorer):
+        return TrainedScorer(old.lexicon, adapt(old.emissions), first_pass), lip_arrays
+    return CtcScorer(first_pass), lip_arrays

@@ -8,9 +8,9 @@ import numpy as np
 from speechread.arrays import Arrays, Floats
 from speechread.blocks import Features
 from speechread.features.dynamics import movement
-from speechread.features.methods.dct import cosine_projection
-from speechread.model.recipe import Recipe
+from speechread.features.methods.linear import cosine_projection
 from speechread.progress import Progress, counted, no_progress
+from speechread.recipe import Recipe
 from speechread.training.dataset import Dataset
 from speechread.training.lips import LipDataset, lip_features
 from speechread.training.segmentation import Annealing, Segmentation, flat_start, refined, resized, with_transitions

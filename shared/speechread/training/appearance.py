@@ -12,7 +12,7 @@ from speechread.arrays import Floats, Points
 from speechread.errors import SpeechreadError
 from speechread.face.pose import Pose
 from speechread.media.pictures import Picture
-from speechread.model.recipe import AamRecipe
+from speechread.recipe import AamRecipe
 from speechread.training.landmarks import Labelled
 
 # Between texture samples, in face units.

@@ -13,10 +13,10 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 from speechread.arrays import Floats
+from speechread.calibration import UNCALIBRATED, Calibration, Check, Heard, Weights
 from speechread.evaluation.scoring import right_words
 from speechread.fusion import cues
-from speechread.fusion.calibration import UNCALIBRATED, Calibration, Check, Heard, Weights
-from speechread.fusion.integration import LOG_TRUSTS, Ranking, checked, rank
+from speechread.fusion.integration import LOG_SCALES, Ranking, checked, rank
 from speechread.model.model import CrossValidation, Model
 from speechread.training.trials import Trial
 from speechread.transcript import Modality
@@ -41,7 +41,7 @@ def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
 def calibrate(trials: Sequence[Trial], start: Calibration = UNCALIBRATED) -> Calibration:
     """Each part is learnt with those before it in place."""
     spoken = [trial for trial in trials if trial.fault is None]
-    calibration = msgspec.structs.replace(start, trust=_acoustic_scales(spoken, start))
+    calibration = msgspec.structs.replace(start, scales=_acoustic_scales(spoken, start))
     calibration = msgspec.structs.replace(calibration, checks=_checks(_ranked(trials, calibration), start))
     return msgspec.structs.replace(calibration, words=_words(_ranked(spoken, calibration), start))
 
@@ -73,7 +73,7 @@ def _ranked(trials: Sequence[Trial], calibration: Calibration) -> list[tuple[Tri
 def _acoustic_scales(trials: Sequence[Trial], before: Calibration) -> dict[Modality, Weights]:
     """Makes the true sentence as likely as it can be among its rivals."""
     trials = [trial for trial in trials if any(each.words == trial.words for each in trial.evidence.candidates)]
-    start = np.array([before.trust[name] for name in MODALITIES])
+    start = np.array([before.scales[name] for name in MODALITIES])
     width = max((len(trial.evidence.candidates) for trial in trials), default=1)
     rows, margins = np.zeros((len(trials), *start.shape)), np.zeros((len(trials), len(start), width))
     padding = np.full((len(trials), width), -np.inf)
@@ -81,12 +81,12 @@ def _acoustic_scales(trials: Sequence[Trial], before: Calibration) -> dict[Modal
         candidates = sorted(evidence.candidates, key=lambda each: each.words != words)
         padding[number, : len(candidates)] = 0
         for name in evidence.tracks:
-            scores = np.array([each.readings[name].log_score for each in candidates])
-            rows[number, MODALITIES.index(name)] = cues.trust_cues(evidence, name)
+            scores = np.array([each.alignments[name].log_score for each in candidates])
+            rows[number, MODALITIES.index(name)] = cues.scale_cues(evidence, name)
             margins[number, MODALITIES.index(name), : len(scores)] = scores - scores[0]
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        parts = np.exp(np.einsum("ntc,tc->nt", rows, weights).clip(None, LOG_TRUSTS[1]))[:, :, np.newaxis] * margins
+        parts = np.exp(np.einsum("ntc,tc->nt", rows, weights).clip(None, LOG_SCALES[1]))[:, :, np.newaxis] * margins
         log_posteriors = log_softmax(parts.sum(axis=1) + padding, axis=1)
         return float(-log_posteriors[:, 0].sum()), np.einsum(
             "nk,ntk,ntc->tc", np.exp(log_posteriors), parts, rows, optimize=True
@@ -100,7 +100,7 @@ def _checks(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> dic
     for trial, ranking in trials:
         winner = ranking.candidates[0]
         if trial.fault or Levenshtein.distance(winner.words, trial.words) <= MOST_WRONG_SHARE * len(trial.words):
-            row = cues.check_cues(trial.evidence, winner, ranking.trusts)
+            row = cues.check_cues(trial.evidence, winner, ranking.scales)
             groups.setdefault((ranking.heard, trial.fault), []).append((row, trial.weight))
 
     def learnt(check: Check, heard: Heard, start: Weights) -> Weights:
@@ -123,7 +123,7 @@ def _words(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> Weig
     right: list[bool] = []
     for trial, ranking in trials:
         winner, passes = ranking.candidates[0], math.prod(checked(trial.evidence, ranking).values())
-        rows += cues.word_cues(winner, ranking.supports(), ranking.trusts, passes)
+        rows += cues.word_cues(winner, ranking.supports(), ranking.scales, passes)
         right += right_words(trial.words, winner.words)
     return _logistic(rows, right, [1.0] * len(rows), before.words, WORD_L2_WEIGHT)
 

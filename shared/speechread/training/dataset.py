@@ -12,21 +12,21 @@ from speechread.arrays import Arrays, Floats
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
 from speechread.corpus.manifest import LabelledClip
 from speechread.errors import SpeechreadError
-from speechread.face.viewers import MouthSource
 from speechread.features.dynamics import leading
 from speechread.features.mfcc import SoundFrontEnd
+from speechread.features.mouths import MouthSource
 from speechread.limits import MAX_ALIGNED_SECONDS
 from speechread.media.clip import Clip, open_file
 from speechread.media.sound import SAMPLE_RATE_HZ, read_sound
-from speechread.model.model import ModalityChoice, Provenance
-from speechread.model.recipe import Recipe
+from speechread.model.model import Provenance
 from speechread.parallel import map_in_processes
 from speechread.progress import Progress, counted, no_progress
+from speechread.recipe import Recipe
 from speechread.tracks import mouth_track
 from speechread.training.cache import cached, trim
 from speechread.training.noises import Noises
 from speechread.training.segmentation import FEWEST_STATES
-from speechread.transcript import Modality
+from speechread.transcript import Modality, ModalityChoice
 
 LEAST_FACE_COVERAGE = 0.5
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from speechread.arrays import Arrays
-from speechread.language.lexicon import Lexicon
+from speechread.hmm.lexicon import TrainedLexicon
+from speechread.language.pronunciations import Dictionary
 from speechread.model.model import Model
-from speechread.model.scorers import Ensemble, Scorers
+from speechread.model.scorers import Ensemble, FirstPass, TrainedScorer
 from speechread.networks.layers import rounded, to_arrays
 from speechread.progress import Progress, no_progress
 from speechread.training.dataset import Dataset
@@ -29,21 +30,19 @@ class ModelTrainer:
     """Fits a model without each fold's clips, if there are folds, and last on all of them."""
 
     def __init__(
-        self, dataset: Dataset, segmentation: Segmentation, grammar: str, lexicon: Lexicon | None = None
+        self, dataset: Dataset, segmentation: Segmentation, grammar: str, dictionary: Dictionary | None = None
     ) -> None:
         self.dataset, self.segmentation = dataset, segmentation
-        self._tracks = {name: _TrackTrainer(name, dataset, segmentation) for name in dataset.modalities}
-        source, topology = dataset.source, segmentation.topology
-        self._untrained = Model(
-            source.recipe, grammar, source.mouth_only, topology, {}, {}, dataset.provenance, source.aam, lexicon
-        )
+        source, lexicon = dataset.source, TrainedLexicon(segmentation.topology, dictionary)
+        self._tracks = {name: _TrackTrainer(name, dataset, segmentation, lexicon) for name in dataset.modalities}
+        self._untrained = Model(source.recipe, grammar, source.mouth_only, {}, {}, dataset.provenance, source.aam)
 
     def fit(self, progress: Progress = no_progress, step: str = "Training on", held_out: Collection[int] = ()) -> Model:
         """An uncalibrated model, whose tracks train side by side. With clips held out, it has no first pass."""
         clips = sorted(set(range(len(self.dataset.examples))).difference(held_out))
         called_off = threading.Event()
 
-        def fit_track(name: Modality) -> tuple[Scorers, Arrays]:
+        def fit_track(name: Modality) -> tuple[TrainedScorer, Arrays]:
             def report(share: float) -> None:
                 if called_off.is_set():
                     raise CancelledError
@@ -66,27 +65,27 @@ class ModelTrainer:
 class _TrackTrainer:
     """Mixtures are estimated anew by each fit. A network goes on from where the fit before left it."""
 
-    def __init__(self, name: Modality, dataset: Dataset, segmentation: Segmentation) -> None:
-        self._name, self._dataset, self._segmentation = name, dataset, segmentation
+    def __init__(self, name: Modality, dataset: Dataset, segmentation: Segmentation, lexicon: TrainedLexicon) -> None:
+        self._name, self._dataset, self._segmentation, self._lexicon = name, dataset, segmentation, lexicon
         passes = dataset.recipe.network(name).passes
         self._network = network_trainer(name, dataset, segmentation) if passes else None
         self._steps_left, self._rate = max(passes * len(dataset.examples) // CLIPS_PER_STEP, LEAST_STEPS), 1.0
 
-    def fit(self, clips: Sequence[int], is_last: bool, report: Callable[[float], None]) -> tuple[Scorers, Arrays]:
-        """The scorers and the front end's arrays. `report` is told the share done, and raises to call it off."""
+    def fit(self, clips: Sequence[int], is_last: bool, report: Callable[[float], None]) -> tuple[TrainedScorer, Arrays]:
+        """The scorer and the front end's arrays. `report` is told the share done, and raises to call it off."""
         if self._network:
             steps, rate = (self._steps_left, 0.0) if is_last else (round(FOLD_SHARE * self._steps_left), FOLD_RATE)
             for done, _ in enumerate(self._network.train(clips, steps, (self._rate, rate))):
                 report(done / steps)
             self._steps_left, self._rate = self._steps_left - steps, rate
         frames, hmm = self._frames(clips), self._dataset.recipe.hmm
-        first_pass = frames.first_pass(hmm) if is_last else None
+        first_pass = FirstPass(self._lexicon, frames.first_pass(hmm)) if is_last else None
         if not self._network:
-            return Scorers(first_pass, frames.final(hmm)), frames.front_end
+            return TrainedScorer(self._lexicon, frames.final(hmm), first_pass), frames.front_end
         front, network = self._network.averaged()
         network, share = replace(network, layers=rounded(network.layers)), network.recipe.mixture_share
         final = Ensemble(network, frames.final(hmm), share) if share else network
-        return Scorers(first_pass, final), {**frames.front_end, **to_arrays(rounded(front))}
+        return TrainedScorer(self._lexicon, final, first_pass), {**frames.front_end, **to_arrays(rounded(front))}
 
     def _frames(self, clips: Sequence[int]) -> LabelledFrames:
         if self._name == "audio":

@@ -8,14 +8,14 @@ import numpy as np
 
 from speechread.arrays import Arrays, Floats, Ints
 from speechread.blocks import Features
-from speechread.features.dynamics import dynamics_only, leading, without_mean
+from speechread.features.dynamics import dynamics_only, leading, mean_normalised
 from speechread.features.mfcc import SoundFrontEnd
 from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.graph import build_graph
 from speechread.hmm.topology import PAUSE
 from speechread.language.grammar import compile_grammar, word_loop
-from speechread.model.recipe import HmmRecipe
 from speechread.parallel import map_in_threads
+from speechread.recipe import HmmRecipe
 from speechread.training.augmentation import augment_sound
 from speechread.training.dataset import Dataset
 from speechread.training.mixtures import estimate_mixtures
@@ -82,7 +82,7 @@ def sound_frames(dataset: Dataset, segmentation: Segmentation) -> LabelledFrames
     def noisy_copy(number: int) -> tuple[Features, Ints]:
         index, random = number % len(recordings), np.random.default_rng([dataset.seed, 0, number])
         samples, states = augment_sound(recordings[index], labels[index], noises, LOWEST_SNR_DB, random, pace=0)
-        copy = without_mean(
+        copy = mean_normalised(
             leading(SoundFrontEnd(recipe.sound).feed(samples, last=True), recipe.mixture_dims("audio")), states != PAUSE
         )
         return Features(copy.values + np.float32(random.random()) * biases[index], copy.present), states

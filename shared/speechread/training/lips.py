@@ -8,13 +8,13 @@ import numpy as np
 from speechread.arrays import Arrays, Floats, Ints
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
 from speechread.errors import SpeechreadError
-from speechread.features.dynamics import without_mean
+from speechread.features.dynamics import mean_normalised
 from speechread.features.lips import LipFrontEnd, ViewStacker
 from speechread.features.methods import lip_method
 from speechread.features.methods.scatter import Scatter
 from speechread.hmm.topology import PAUSE, Topology
-from speechread.model.recipe import Recipe
 from speechread.parallel import map_in_threads
+from speechread.recipe import Recipe
 from speechread.training.augmentation import augment_mouths
 from speechread.training.dataset import Dataset
 from speechread.training.frames import LabelledFrames
@@ -70,7 +70,9 @@ class LipDataset:
 
         def features(number: int) -> Features:
             states = self._states(number)
-            return without_mean(lip_features(self.mouths[number], len(states), self.recipe, front_end), states != PAUSE)
+            return mean_normalised(
+                lip_features(self.mouths[number], len(states), self.recipe, front_end), states != PAUSE
+            )
 
         segmentation, copies = self.segmentation, 1 + self.recipe.lips.jittered_copies
         every_copy = map_in_threads(features, self._numbers)

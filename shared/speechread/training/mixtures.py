@@ -9,8 +9,8 @@ from speechread.arrays import Floats, Ints
 from speechread.blocks import Features
 from speechread.hmm.gaussians import Mixtures, density_coefficients, quadratic_terms
 from speechread.hmm.topology import PAUSE
-from speechread.model.recipe import HmmRecipe
 from speechread.parallel import map_in_threads
+from speechread.recipe import HmmRecipe
 
 EM_STEPS_PER_SPLIT = 4
 SPLIT_DEVIATIONS = 0.2

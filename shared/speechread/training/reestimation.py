@@ -10,9 +10,9 @@ from speechread.blocks import Features
 from speechread.hmm.forward_backward import occupancies
 from speechread.hmm.gaussians import Mixtures, quadratic_terms
 from speechread.hmm.graph import Graph, sentence_graph
-from speechread.hmm.topology import PAUSE, Chains, Topology
-from speechread.model.recipe import HmmRecipe
+from speechread.hmm.topology import PAUSE, Topology
 from speechread.parallel import map_in_threads
+from speechread.recipe import HmmRecipe
 from speechread.training.mixtures import Components, component_posteriors, joined, maximise
 from speechread.training.segmentation import PAUSE_BOOST, states_of_words
 
@@ -39,7 +39,7 @@ class Reestimator:
         def posteriors(features: Features, words: Sequence[str]) -> Floats:
             scores = mixtures.log_scores(features, states_of_words(self.topology, words))
             scores[:, PAUSE] += PAUSE_BOOST
-            return occupancies(sentence_graph(words, self.topology), self.topology.chains, scores)[1]
+            return occupancies(sentence_graph(words, self.topology), self.topology, scores)[1]
 
         def update(old: Components, moments: Floats, _: Floats) -> Components:
             return (
@@ -52,16 +52,12 @@ class Reestimator:
 
     def mmi(self, mixtures: Mixtures, rivals: Graph) -> Mixtures:
         """One round that raises each transcript's probability against that of all the sentences in `rivals`."""
-        chains = self.topology.chains
-        chains = Chains(chains.offsets, chains.states, MMI_SCALE * chains.log_stay, MMI_SCALE * chains.log_leave)
-        rivals = rivals._replace(
-            log_weight=MMI_SCALE * rivals.log_weight, final_log_weight=MMI_SCALE * rivals.final_log_weight
-        )
 
         def posteriors(features: Features, words: Sequence[str]) -> Floats:
-            scores = MMI_SCALE * mixtures.log_scores(features)
+            scores = mixtures.log_scores(features)
             (right_score, right), (_, every) = (
-                occupancies(graph, chains, scores) for graph in (sentence_graph(words, self.topology), rivals)
+                occupancies(graph, self.topology, scores, MMI_SCALE)
+                for graph in (sentence_graph(words, self.topology), rivals)
             )
             return (right - every) * (right_score > -np.inf)
 

@@ -10,12 +10,12 @@ from scipy.ndimage import uniform_filter1d
 
 from speechread.arrays import Floats, Ints
 from speechread.blocks import Features
-from speechread.features.dynamics import without_mean
+from speechread.features.dynamics import mean_normalised
 from speechread.hmm.alignment import Alignment, align, pronounced
 from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.topology import PAUSE, Topology
-from speechread.model.recipe import HmmRecipe
 from speechread.parallel import map_in_threads
+from speechread.recipe import HmmRecipe
 from speechread.training.mixtures import estimate_mixtures
 
 FEWEST_STATES, MOST_STATES = 3, 100
@@ -67,7 +67,7 @@ class Segmentation:
         return [alignment.states for alignment in self.alignments]
 
     def normalised(self, features: Sequence[Features]) -> list[Features]:
-        return [without_mean(clip, states != PAUSE) for clip, states in zip(features, self.labels, strict=True)]
+        return [mean_normalised(clip, states != PAUSE) for clip, states in zip(features, self.labels, strict=True)]
 
 
 def active_span(activity: Floats, least_frames: int) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from speechread.fusion.integration import UNSURE
 from speechread.media.clip import Clip, Excerpt, open_file
 from speechread.options import Options
 from speechread.parallel import map_in_processes
-from speechread.pretrained import network
+from speechread.pretrained import files
 from speechread.pretrained.english import english
 from speechread.progress import Progress, counted
 from speechread.recognizer import Recognizer
@@ -41,8 +41,8 @@ def self_labelled(clips: Sequence[LabelledClip], grammar: str | None, progress: 
     """Clips that have words already are passed on as they are."""
     labelled, unlabelled = [clip for clip in clips if clip.words], [clip for clip in clips if not clip.words]
     try:
-        english().language(grammar)
-        network.pull()
+        english().compiled_grammar(grammar)
+        files.pull()
     except SpeechreadError as error:
         if not labelled:
             raise

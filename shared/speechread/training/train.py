@@ -11,18 +11,17 @@ import msgspec
 from speechread.corpus.manifest import LabelledClip, read_manifest
 from speechread.errors import SpeechreadError
 from speechread.evaluation.measuring import measure
-from speechread.face.viewers import MouthSource
 from speechread.features.methods import lip_method
-from speechread.hmm.graph import require_known_words
-from speechread.language.lexicon import parse_lexicon, parse_visemes
-from speechread.model.bundle import load_model, save_model
-from speechread.model.model import ModalityChoice, Model
-from speechread.model.recipe import Recipe, load_recipe
-from speechread.model.store import find_model
+from speechread.features.mouths import MouthSource
+from speechread.language.grammar import grammar_text, require_known_words
+from speechread.language.pronunciations import parse_lexicon, parse_visemes
+from speechread.model.model import Model
 from speechread.parallel import one_native_thread
 from speechread.pretrained.english import paired
-from speechread.pretrained.letters import is_letters
 from speechread.progress import Progress, no_progress
+from speechread.recipe import Recipe, load_recipe
+from speechread.store.bundle import load_model, save_model
+from speechread.store.models import find_model
 from speechread.text_files import read_text
 from speechread.training.adapting import adapted
 from speechread.training.aligning import align_dataset
@@ -36,6 +35,7 @@ from speechread.training.landmarks import label_with_mesh, read_pts_folder
 from speechread.training.noises import load_noises
 from speechread.training.self_labelling import self_labelled
 from speechread.training.vocabulary import Units, check_grammar, default_grammar
+from speechread.transcript import ModalityChoice
 
 PathLike = str | os.PathLike[str]
 
@@ -88,21 +88,20 @@ def train(
         else (list(manifest), "takes")
     )
     held_out = read_manifest(Path(measure_on)) if measure_on else []
-    grammar_name = str(grammar) if isinstance(grammar, Path) else "grammar"
-    grammar_text = read_text(grammar, "invalid_grammar") if isinstance(grammar, Path) else grammar
+    text, grammar_name = grammar_text(grammar)
     noises = [load_noises(Path(each)) for each in ([noise] if isinstance(noise, str | os.PathLike) else noise or ())]
     base = None if adapt is None else _base(adapt, recipe != AUTOMATIC or any((lexicon, visemes, landmarks)))
     named = base.recipe if base else None if recipe == AUTOMATIC else load_recipe(os.fspath(recipe))
     if base:
-        grammar_text = base.grammar if grammar_text is None else grammar_text
-        base.language(grammar_text, grammar_name)
+        text = base.grammar if text is None else text
+        base.compiled_grammar(text, grammar_name)
         modality = modality or (base.modalities("av")[0] if len(base.scorers) == 1 else None)
         base.modalities(modality or "av")
 
     warnings: list[str] = []
     skipped: list[str] = []
     if not all(clip.words for clip in clips):
-        clips, note, skipped = self_labelled(clips, grammar_text, progress)
+        clips, note, skipped = self_labelled(clips, text, progress)
         warnings.append(note)
     wanted = named or _suited_recipe(clips)
     # `english` joins a model only once that is trained.
@@ -111,28 +110,26 @@ def train(
     units = _units(own, lexicon, visemes)
     if base:
         words = dict.fromkeys(word for clip in clips for word in clip.words)
-        require_known_words(words, base.topology_for(words).word_numbers, data)
+        require_known_words(words, base.lexicon.forms, data)
     else:
-        check_grammar(grammar_text, grammar_name, [clip.words for clip in clips], units, warnings)
+        check_grammar(text, grammar_name, [clip.words for clip in clips], units, warnings)
 
     with one_native_thread():
         source = base.mouth_source if base else mouth_source(own, clips, modality, mouth_only, landmarks, seed)
         options = ReadOptions(modality, source, default_cache_folder() if cache is True else cache or None)
         dataset = read_dataset(data, clips, options, progress).seeded(seed, noises)
         skipped += dataset.skipped
-        grammar_text, choice = (
-            default_grammar(dataset.transcripts) if grammar_text is None else (grammar_text, "as given")
-        )
+        text, choice = default_grammar(dataset.transcripts) if text is None else (text, "as given")
         if base:
             choice = f'that of "{base.name}"' if grammar is None else choice
-            model = replace(adapted(base, dataset, progress), grammar=grammar_text, provenance=dataset.provenance)
+            model = replace(adapted(base, dataset, progress), grammar=text, provenance=dataset.provenance)
         else:
             # Again, for a word's only clips may have been left out.
-            check_grammar(grammar_text, grammar_name, dataset.transcripts, units, skipped)
-            model = _new_model(dataset, units, grammar_text, progress)
+            check_grammar(text, grammar_name, dataset.transcripts, units, skipped)
+            model = _new_model(dataset, units, text, progress)
             if wanted.sound.scorer == "english" and "audio" in model.scorers:
                 model = paired(model)
-                model.language()
+                model.compiled_grammar()
 
     # Saved before it is measured, so that trouble with the other manifest cannot lose it.
     save_model(model, out)
@@ -176,7 +173,7 @@ def _base(name_or_path: PathLike, has_other_settings: bool) -> Model:
         raise SpeechreadError(
             "invalid_request", "An adapted model keeps its recipe, lexicon and landmarks; give none.", "adapt"
         )
-    if is_letters(base.topology):
+    if not base.lexicon.words:
         raise SpeechreadError(
             "invalid_request", '"english" cannot be adapted. Train a model of your own instead.', "adapt"
         )

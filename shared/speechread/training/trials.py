@@ -1,7 +1,7 @@
 """Trying a model on clips that it has not seen: as they are, in bad conditions, and where it ought to refuse."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -9,17 +9,15 @@ import numpy as np
 
 from speechread.arrays import Flags, Floats, Ints
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
-from speechread.decoding.candidates import favour_pause_without_signal, weigh_up
-from speechread.decoding.events import Evidence
-from speechread.decoding.reliability import quality
-from speechread.features.dynamics import without_mean
+from speechread.calibration import Check
+from speechread.decoding.candidates import evidence_from
+from speechread.decoding.endpointer import Segment
+from speechread.decoding.first_pass import favour_pause_without_signal
+from speechread.decoding.graphs import DecodingGraph, decoding_graph
+from speechread.evidence import Evidence
 from speechread.features.mfcc import HOP_SAMPLES, SoundFrontEnd
-from speechread.fusion.calibration import Check
-from speechread.fusion.cues import favourite
-from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.topology import PAUSE
-from speechread.language.grammar import word_loop
-from speechread.model.language import Language
+from speechread.language.grammar import compile_grammar, word_loop
 from speechread.model.model import Model
 from speechread.parallel import map_in_threads
 from speechread.training.augmentation import PADDING_FRAMES, augment_mouths, augment_sound
@@ -73,13 +71,15 @@ def trials_of(
 ) -> list[Trial]:
     """Each clip comes with its frames' states. If `hasty`, clips take turns at the conditions after the first."""
     # Words may be recorded singly for a grammar of sentences.
-    fits = all(model.language().grammar.log_weight(example.clip.words) > -np.inf for example, _ in clips)
-    language = model.language(None if fits else word_loop(model.topology.word_numbers))
+    grammar, said = model.compiled_grammar(), [word for example, _ in clips for word in example.clip.words]
+    if grammar is None or any(grammar.log_weight(example.clip.words) == -np.inf for example, _ in clips):
+        grammar = compile_grammar(word_loop(model.lexicon.topology(said).word_numbers))
+    graph = decoding_graph(grammar, model.lexicon, model.recipe.hmm.word_penalty)
 
     def of_clip(number: int) -> list[Trial]:
         random = np.random.default_rng([model.provenance.seed, 6, number])
         conditions = [CONDITIONS[0], *CONDITIONS[1 + number % 2 :: 2]] if hasty else CONDITIONS
-        return list(_ClipTrials(model, language, *clips[number], noises, random).trials(conditions))
+        return list(_ClipTrials(model, graph, *clips[number], noises, random).trials(conditions))
 
     return [trial for trials in map_in_threads(of_clip, range(len(clips))) for trial in trials]
 
@@ -89,7 +89,7 @@ class _ClipTrials:
     """For one clip. `states` gives each frame's."""
 
     model: Model
-    language: Language
+    graph: DecodingGraph
     example: Example
     states: Ints
     noises: Noises | None
@@ -102,14 +102,12 @@ class _ClipTrials:
         for sound, lips, near_miss in conditions:
             versions = {name: sound if name == "audio" else lips for name in names}
             # A network's posteriors would give away that the right states are missing.
-            if "untaught" in versions.values() and not all(
-                isinstance(self.model.scorers[name].final, Mixtures) for name in names
-            ):
+            if "untaught" in versions.values() and any(self.model.recipe.network(name).passes for name in names):
                 continue
-            language = self._without(words[self.random.integers(len(words))]) if near_miss else self.language
-            evidence = self._evidence(versions, language)
+            graph = self._without(words[self.random.integers(len(words))]) if near_miss else self.graph
+            evidence = self._evidence(versions, graph)
             # With few phrases, every sentence may need a word that has been taken away.
-            if evidence is None or max(favourite(evidence, names[0]).readings[names[0]].shortfalls) > FORBIDDEN / 2:
+            if evidence is None or max(evidence.favourite(names[0]).alignments[names[0]].shortfalls) > FORBIDDEN / 2:
                 continue
             for chosen in [names, *([name] for name in names)][len(names) == 1 :]:
                 faults = [FAULTS.get(versions[name]) for name in chosen]
@@ -128,12 +126,12 @@ class _ClipTrials:
         spoken = np.flatnonzero(self._speech)
         return spoken[0], spoken[-1] + 1
 
-    def _without(self, word: str) -> Language:
-        graph = self.language.graph
-        forbidden = np.isin(graph.word, self.language.topology.word_numbers[word])
-        return self.language._replace(graph=graph._replace(log_weight=np.where(forbidden, -np.inf, graph.log_weight)))
+    def _without(self, word: str) -> DecodingGraph:
+        arcs = self.graph.graph
+        forbidden = np.isin(arcs.word, self.graph.topology.word_numbers[word])
+        return replace(self.graph, graph=arcs._replace(log_weight=np.where(forbidden, -np.inf, arcs.log_weight)))
 
-    def _evidence(self, versions: Mapping[Modality, Version], language: Language) -> Evidence | None:
+    def _evidence(self, versions: Mapping[Modality, Version], graph: DecodingGraph) -> Evidence | None:
         start, end = self._bounds
         window = slice(max(start - MARGIN_FRAMES, 0), end + MARGIN_FRAMES)
         speech = self._speech[window]
@@ -141,16 +139,13 @@ class _ClipTrials:
             name: (self._sound if name == "audio" else self._lips)(version).fitted(len(self.states))[window]
             for name, version in versions.items()
         }
-        scores = {
-            name: self.model.scorers[name].final.log_scores(without_mean(track, speech))
-            for name, track in tracks.items()
-        }
+        scores = {name: self.model.scorers[name].log_scores(track, speech) for name, track in tracks.items()}
         for name, matrix in scores.items():
             favour_pause_without_signal(matrix, tracks)
             if versions[name] == "untaught":
-                matrix[:, states_of_words(self.language.topology, self.example.clip.words)[1:]] -= FORBIDDEN
-        return weigh_up(
-            self.model, language, scores, {name: quality(name, track, speech) for name, track in tracks.items()}
+                matrix[:, states_of_words(self.graph.topology, self.example.clip.words)[1:]] -= FORBIDDEN
+        return evidence_from(
+            self.model, dict.fromkeys(scores, graph), scores, Segment(graph.grammar, 0, tracks, speech)
         )
 
     def _sound(self, version: Version) -> Features:

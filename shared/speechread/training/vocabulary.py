@@ -8,11 +8,10 @@ import numpy as np
 
 from speechread.arrays import Ints
 from speechread.errors import SpeechreadError
-from speechread.hmm.graph import require_known_words
+from speechread.hmm.lexicon import spell
 from speechread.hmm.topology import Topology
-from speechread.language.grammar import compile_grammar, phrase_list, word_loop
-from speechread.language.lexicon import ENGLISH_VISEMES, Lexicon, parse_visemes, pronunciations
-from speechread.model.model import spell
+from speechread.language.grammar import compile_grammar, phrase_list, require_known_words, word_loop
+from speechread.language.pronunciations import ENGLISH_VISEMES, Dictionary, parse_visemes, pronunciations
 
 STATES_PER_PHONE = 3
 # Transcripts that repeat this often, on average, are taken to be all that will ever be said.
@@ -24,7 +23,7 @@ class Units:
     """How words are divided into units."""
 
     kind: Literal["words", "phones", "visemes"]
-    lexicon: Lexicon | None = None
+    lexicon: Dictionary | None = None
     visemes: Mapping[str, str] = field(default_factory=lambda: parse_visemes(ENGLISH_VISEMES, "English"))
 
     def topology(self, transcripts: Sequence[Sequence[str]]) -> Topology:
@@ -66,7 +65,7 @@ def check_grammar(
             grammar, known = compile_grammar(text, name), {word for transcript in transcripts for word in transcript}
             if topology.spelled is not None:
                 known |= {entry.word for entry in spell(grammar.words, topology.units, units.lexicon)}
-            require_known_words(grammar.words, known, name)
+            require_known_words(grammar.words, known.__contains__, name)
     except SpeechreadError as error:
         raise SpeechreadError(error.code, "\n".join([error.message, *skipped[:5]]), error.param) from None
 

@@ -13,7 +13,7 @@ from speechread.corpus.manifest import read_manifest
 from speechread.errors import SpeechreadError
 from speechread.face.pose import Pose
 from speechread.media.pictures import Picture
-from speechread.model.recipe import load_recipe
+from speechread.recipe import load_recipe
 from speechread.training.appearance import build_model, build_models
 from speechread.training.landmarks import label_with_mesh, read_pts_folder
 

@@ -16,7 +16,7 @@ from speechread.features.mfcc import SoundFrontEnd
 from speechread.formats import formatted
 from speechread.media.noise import mix
 from speechread.media.sound import load_sound
-from speechread.model.recipe import load_recipe
+from speechread.recipe import load_recipe
 from tests.support.media import STREAM_FORMATS, cut, ffmpeg, remuxed, wav
 
 

@@ -6,11 +6,10 @@ import pytest
 
 from speechread.blocks import Mouths
 from speechread.face import detector
-from speechread.face.mouths import MouthWatcher
 from speechread.face.tracker import FaceTracker
-from speechread.face.viewers import MouthSource
+from speechread.features.mouths import MouthSource, MouthStage
 from speechread.media.pictures import Picture
-from speechread.model.recipe import load_recipe
+from speechread.recipe import load_recipe
 from speechread.synthetic.face import film
 from speechread.synthetic.speech import perform
 
@@ -61,7 +60,7 @@ def test_a_still_scene_is_not_searched_again_until_someone_joins_it(monkeypatch)
 
 
 def crops(timed_pictures, mouth_only=False):
-    watcher = MouthWatcher(MouthSource(RECIPE, mouth_only))
+    watcher = MouthStage(MouthSource(RECIPE, mouth_only))
     for seconds, picture in timed_pictures:
         watcher.feed(seconds, picture)
     watcher.finish()

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speechread.blocks import Features, Mouths, run_stage
-from speechread.features.dynamics import Dynamics, without_mean
+from speechread.features.dynamics import Dynamics, mean_normalised
 from speechread.features.lips import LipFrontEnd
 from speechread.features.mfcc import SoundFrontEnd
-from speechread.model.recipe import load_recipe
+from speechread.recipe import load_recipe
 from tests.support.media import cut
 
 RECIPE = load_recipe("lda")
@@ -91,7 +91,7 @@ def test_lip_features_ignore_brightness_and_contrast():
 def test_level_goes_with_the_mean():
     speech = np.arange(75) > 20
     loud, quiet = (
-        without_mean(SoundFrontEnd(load_recipe("lda").sound).feed(gain * SAMPLES, last=True), speech)
+        mean_normalised(SoundFrontEnd(load_recipe("lda").sound).feed(gain * SAMPLES, last=True), speech)
         for gain in (1, 0.02)
     )
     np.testing.assert_allclose(quiet.values, loud.values, atol=1e-3)

@@ -9,10 +9,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import StandardScaler
 
 from speechread.features.methods import lip_method
-from speechread.features.methods.lda import state_classes
+from speechread.features.methods.linear import state_classes
 from speechread.features.methods.scatter import Scatter
 from speechread.hmm.topology import Topology
-from speechread.model.recipe import load_recipe
+from speechread.recipe import load_recipe
 
 
 class Data:

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechread.decoding.events import Candidate, Evidence, Measures, Reading
-from speechread.fusion.calibration import UNCALIBRATED
+from speechread.calibration import UNCALIBRATED
+from speechread.evidence import Candidate, Evidence, Measures, Reading
 from speechread.fusion.integration import fuse
 
 TRACKS = ("audio", "visual")

@@ -6,8 +6,8 @@ import pytest
 
 from speechread.errors import SpeechreadError
 from speechread.hmm.topology import Topology
-from speechread.model import bundle
-from speechread.model.store import BUNDLED, ModelStore
+from speechread.store import bundle
+from speechread.store.models import BUNDLED, ModelStore
 from tests.support.media import corrupted
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from speechread import SpeechreadError
 from speechread.corpus.manifest import read_manifest
 from speechread.language.grammar import compile_grammar
-from speechread.model.store import ModelStore
+from speechread.store.models import ModelStore
 from speechread.teaching.archive import export_lesson, import_lesson
 from speechread.teaching.lessons import Lesson, Plan, new_take
 from speechread.teaching.script import grammar_of, script

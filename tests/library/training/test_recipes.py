@@ -19,17 +19,17 @@ from speechread.decoding.forced import force
 from speechread.errors import SpeechreadError
 from speechread.evaluation.phones import PhoneRecognizer, pair_grammar
 from speechread.features.mfcc import SoundFrontEnd
-from speechread.language.lexicon import parse_lexicon, pronunciations
+from speechread.language.pronunciations import parse_lexicon, pronunciations
 from speechread.media.sound import load_sound
-from speechread.model.bundle import encode_model
-from speechread.model.recipe import load_recipe
+from speechread.recipe import load_recipe
+from speechread.store.bundle import encode_model
 from speechread.synthetic import speech
 from speechread.synthetic.corpus import GRAMMAR, write_clip
 from speechread_server.cli.main import app
 from tests.conftest import ROOT
 from tests.support.servers import SPEECHREAD, server_in_threads
 
-RECIPES = sorted(path.stem for path in (ROOT / "shared/speechread/model/recipes").iterdir())
+RECIPES = sorted(path.stem for path in (ROOT / "shared/speechread/recipes").iterdir())
 # "bed" and "ped" are in no training clip, and look the same.
 NEW_WORDS = {"bed": "bed", "ped": "ped", "stew": "stu"}
 

@@ -7,7 +7,7 @@ from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.graph import build_graph, sentence_graph
 from speechread.hmm.topology import Topology
 from speechread.language.grammar import compile_grammar
-from speechread.model.recipe import load_recipe
+from speechread.recipe import load_recipe
 from speechread.training.reestimation import MMI_SCALE, Reestimator
 
 TOPOLOGY = Topology(["a", "b"], [2, 2], np.full(5, 0.8))

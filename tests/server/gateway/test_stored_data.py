@@ -11,7 +11,7 @@ import httpx
 import psutil
 import pytest
 
-from speechread.model.store import BUNDLED
+from speechread.store.models import BUNDLED
 from tests.conftest import ROOT
 from tests.support.media import ffmpeg, remuxed
 from tests.support.servers import Processes, eventually, frozen, server_in_threads, wait_until_ready

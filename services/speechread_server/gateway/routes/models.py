@@ -9,8 +9,8 @@ from fastapi import APIRouter, Response, UploadFile
 from speechread.errors import SpeechreadError
 from speechread.limits import MAX_MODEL_BYTES
 from speechread.model.model import CrossValidation
-from speechread.model.names import normal_name
-from speechread.model.store import Stored
+from speechread.store.models import Stored
+from speechread.store.names import normal_name
 from speechread.transcript import Modality
 from speechread_server.gateway.dispatch import Dispatch, Dispatcher
 
@@ -69,7 +69,7 @@ def _described(stored: Stored, default: str) -> ModelInfo:
         model.version,
         model.modalities("av"),
         model.mouth_only,
-        list(model.topology.word_numbers),
+        list(model.lexicon.words),
         model.name == normal_name(default),
         stored.previous is not None,
         model.provenance.cross_validation,

@@ -11,13 +11,13 @@ import msgspec
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
-from speechread.decoding.events import FLUSH, Evidence, Guess, Mark, Seen
 from speechread.errors import SpeechreadError
+from speechread.evidence import FLUSH, Evidence, Guess, Mark, Seen
 from speechread.fusion.assembly import require_a_track, track_warnings
 from speechread.fusion.integration import fuse
 from speechread.live import STREAM_NAME
-from speechread.model.model import ModalityChoice
 from speechread.options import Options
+from speechread.transcript import ModalityChoice
 from speechread_server.gateway.access import bearer_key, require_key
 from speechread_server.gateway.dispatch import Dispatch, Dispatcher
 from speechread_server.gateway.fields import check_fields, json_fields
@@ -193,7 +193,7 @@ class _Session:
         if isinstance(command, Start):
             raise SpeechreadError("invalid_request", "This session has already started.")
         if isinstance(command, ChangeGrammar):
-            job.model_from(self._dispatcher.models).language(command.grammar)
+            job.model_from(self._dispatcher.models).compiled_grammar(command.grammar)
             return Mark("grammar", command.time, command.grammar)
         return Mark("utterance_start" if isinstance(command, UtteranceStart) else "utterance_end", command.time)
 

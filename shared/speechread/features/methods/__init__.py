@@ -1,25 +1,41 @@
 """Lip front ends: the step from a stack of mouth views to a few static features. A recipe names one.
 
-To add one here, write a module and list it in BUILT_IN. Another package registers its own under the entry-point group.
+To add one here, list it in BUILT_IN. Another package registers its own under the entry-point group.
 """
 
 from functools import cache
-from importlib import import_module
 from importlib.metadata import entry_points
+from typing import Protocol
 
+from speechread.arrays import Arrays, Floats
 from speechread.errors import SpeechreadError
-from speechread.features.methods.interface import LipData, LipMethod
-
-__all__ = ["LipData", "LipMethod", "lip_method"]
+from speechread.features.methods import linear
+from speechread.features.methods.scatter import LipData
+from speechread.recipe import LipRecipe
 
 ENTRY_POINT_GROUP = "speechread.lip_front_ends"
-BUILT_IN = ("dct", "dwt", "identity", "lda", "pca")
+
+
+class LipMethod(Protocol):
+    """A module or an object."""
+
+    def learn(self, data: LipData, recipe: LipRecipe) -> Arrays:
+        """The arrays that the model stores."""
+
+    def apply(self, vectors: Floats, arrays: Arrays) -> Floats:
+        """(frames, dims) -> (frames, recipe.dimensions), each frame by itself. There may be no frames."""
+
+
+BUILT_IN: dict[str, LipMethod] = {
+    learn.__name__: linear.Projection(learn)
+    for learn in (linear.dct, linear.dwt, linear.identity, linear.lda, linear.pca)
+}
 
 
 @cache
 def lip_method(name: str) -> LipMethod:
     if name in BUILT_IN:
-        return import_module(f"{__name__}.{name}")
+        return BUILT_IN[name]
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if name not in installed.names:
         known = ", ".join(sorted({*BUILT_IN, *installed.names}))

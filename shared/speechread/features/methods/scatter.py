@@ -1,10 +1,28 @@
-"""Scatter matrices, gathered block by block, and the discriminants that follow from them."""
+"""What a lip front end learns from: labelled vectors, and their scatter matrices."""
+
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
-import scipy.linalg
-import scipy.sparse
 
 from speechread.arrays import Floats, Ints
+from speechread.hmm.topology import Topology
+
+
+class LipData(Protocol):
+    """The training clips' vectors, each clip's mean removed, with the HMM state that each is aligned to."""
+
+    @property
+    def dims(self) -> int: ...
+
+    @property
+    def topology(self) -> Topology: ...
+
+    def clips(self) -> Iterator[tuple[Floats, Ints]]:
+        """(frames, dims) and (frames,), for each clip and each jittered copy. State 0 is the pause."""
+
+    def scatter(self, classes: Ints, class_weights: Floats) -> "Scatter":
+        """Their sums and products, gathered on every core. `classes` gives each state's class."""
 
 
 class Scatter:
@@ -19,6 +37,9 @@ class Scatter:
 
     def add(self, vectors: Floats, classes: Ints) -> None:
         """(vectors, dims), and each one's class."""
+        # SciPy is slow to import, and only training needs it.
+        import scipy.sparse
+
         weights = self._class_weights[classes]
         shape = (len(self._counts), len(classes))
         self._sums += scipy.sparse.csr_array((weights, (classes, np.arange(len(classes)))), shape) @ vectors
@@ -45,6 +66,8 @@ class Scatter:
 
     def discriminants(self, dimensions: int, shrinkage: float) -> Floats:
         """The projection, (dims, dimensions), that best separates the classes. Its outputs vary by 1 within one."""
+        import scipy.linalg
+
         explained = (self._sums.T / np.maximum(self._counts, 1e-12)) @ self._sums
         within = (self._products - explained) / self._counts.sum()
         between, dims = self.covariance() - within, len(within)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numba import njit
 
 from speechread.arrays import Floats, Ints
-from speechread.hmm.compiled import compiled
 from speechread.networks.layers import Layer, Trace, Wiring
 
 MOMENTUM = 0.9
@@ -53,7 +53,7 @@ def input_gradient(layer: Layer, wiring: Wiring, trace: Trace, gradient: Floats)
     return earlier
 
 
-@compiled
+@njit(cache=True, nogil=True)
 def _scatter(gathered: Floats, taps: Ints, totals: Floats) -> None:
     for item in range(len(totals)):
         for tap in range(len(taps)):

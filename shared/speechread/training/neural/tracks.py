@@ -4,7 +4,6 @@ import numpy as np
 
 from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Mouths
-from speechread.features.dynamics import statics_of
 from speechread.features.lips import ViewStacker
 from speechread.features.mfcc import HOP_SAMPLES, SoundFrontEnd
 from speechread.networks.layers import Layer, Trace, run
@@ -42,7 +41,7 @@ class SoundNetworkTrainer(NetworkTrainer):
         )
         before, after = self.random.integers(PADDING_FRAMES // 2, PADDING_FRAMES, size=2)
         features = SoundFrontEnd(self._sound).feed(samples[before * HOP_SAMPLES : -after * HOP_SAMPLES], last=True)
-        statics, states = statics_of(features), states[before:-after]
+        statics, states = features.statics, states[before:-after]
         kept = self.unmasked(len(states)) * features.present[:, np.newaxis]
         return BatchItem(kept * (statics - self.mean_weights(states) @ statics), states)
 

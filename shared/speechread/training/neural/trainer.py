@@ -8,9 +8,9 @@ import numpy as np
 
 from speechread.arrays import Floats, Ints
 from speechread.hmm.topology import PAUSE
-from speechread.model.recipe import NetworkRecipe
 from speechread.networks.layers import Layer, Trace, run
 from speechread.networks.sequences import StateNetwork, log_softmax, sequence_wirings
+from speechread.recipe import NetworkRecipe
 from speechread.training.neural.descent import Optimiser, backward, dropout, input_gradient, new_layer
 from speechread.training.segmentation import Segmentation
 

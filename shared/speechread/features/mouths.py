@@ -1,25 +1,69 @@
 """The tracker stage: pictures at any times -> mouth views at the recipe's frame rate."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from speechread.aam.model import OUTER_LIP
+from speechread.aam.tracker import AamTracker, FaceAndLips
+from speechread.arrays import Pixels, Points
 from speechread.blocks import Mouths
-from speechread.face.viewers import MouthSource, Views
+from speechread.face.mesh import usual_landmarks
+from speechread.face.pose import Pose
+from speechread.face.tracker import FaceTracker
 from speechread.media.pictures import Picture
+from speechread.recipe import Recipe
 
+MOST_FACES = 4
+Views = dict[int, NDArray[Any]]
+"""By each face's place."""
+Viewer = Callable[[float, Picture], Views]
+"""Given one clip's pictures in order, with their times."""
 # Pictures further apart than this have missed too much speech to interpolate between.
 LONGEST_GAP_SECONDS = 0.3
 # Containers round times to the millisecond.
 SAME_TIME_SECONDS = 1.5e-3
 LARGEST_BLOCK_FRAMES = 250
+JAW = slice(0, 17)
+
+Outliner = Callable[[float, Picture], tuple[Points, Points] | None]
+"""Gives the lips' outline, and that of what the model reads: the crop, or the fitted face's jaw."""
 
 
-class MouthWatcher:
+@dataclass(frozen=True)
+class MouthSource:
+    """All that the tracker needs of a model."""
+
+    recipe: Recipe
+    mouth_only: bool = False
+    aam: FaceAndLips | None = None
+
+    def viewer(self) -> Viewer:
+        mouth = self.recipe.mouth
+        tracker, aam_tracker = FaceTracker(MOST_FACES), self.aam and AamTracker(self.aam)
+
+        def crop(picture: Picture, pose: Pose) -> Pixels:
+            centre, step = pose.place(1j * mouth.drop), pose.axis * mouth.width / mouth.side
+            return picture.patch(centre, step, mouth.side, mouth.side, mouth.height / mouth.width)
+
+        def view(seconds: float, picture: Picture) -> Views:
+            if aam_tracker:
+                fits = aam_tracker.locate(seconds, picture)
+                return {0: fits[mouth.region == "aam-lips"].c} if fits else {}
+            if self.mouth_only:
+                size = picture.size
+                return {0: picture.patch(0, size.real / mouth.side, mouth.side, mouth.side, size.imag / size.real)}
+            return {place: crop(picture, pose) for place, pose in tracker.locate_all(seconds, picture).items()}
+
+        return view
+
+
+class MouthStage:
     """Fed pictures one by one. Views collect until they are taken."""
 
     def __init__(self, source: MouthSource) -> None:
@@ -90,3 +134,24 @@ class MouthWatcher:
 
 def _blend(earlier: NDArray[Any], later: NDArray[Any], share: float) -> NDArray[Any]:
     return cv2.addWeighted(earlier, share, later, 1 - share, 0).reshape(later.shape)
+
+
+def outliner(source: MouthSource) -> Outliner:
+    mouth, models = source.recipe.mouth, source.aam
+    tracker, aam_tracker = FaceTracker(), models and AamTracker(models)
+    corners = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j, -1 - 1j]) / 2
+    crop = 1j * mouth.drop + mouth.width * corners.real + 1j * mouth.height * corners.imag
+    round_the_lips = np.arange(13) % 12
+
+    def outlines(seconds: float, picture: Picture) -> tuple[Points, Points] | None:
+        if models and aam_tracker:
+            if (fits := aam_tracker.locate(seconds, picture)) is None:
+                return None
+            face, lips = (fit.placed(model) for fit, model in zip(fits, (models.face, models.lips), strict=True))
+            return lips[round_the_lips], face[JAW]
+        pose = tracker.locate(seconds, picture)
+        if pose is None or (points := usual_landmarks(picture, pose)) is None:
+            return None
+        return points[OUTER_LIP][round_the_lips], pose.origin + pose.axis * crop
+
+    return outlines

@@ -1,4 +1,4 @@
-"""What a model has learnt about its own reliability: weights on the cues of `cues.py`."""
+"""What a model has learnt about its own reliability: weights on the cues of `fusion/cues.py`."""
 
 from typing import Literal, TypeAlias
 
@@ -12,8 +12,8 @@ Weights: TypeAlias = list[float]
 
 
 class Calibration(msgspec.Struct, frozen=True):
-    trust: dict[Modality, Weights]
-    """Give the logarithm of what one unit of a track's log score is worth, in true log odds."""
+    scales: dict[Modality, Weights] = msgspec.field(name="trust")
+    """Give the logarithm of a track's acoustic scale: what one unit of its log score is worth in true log odds."""
     checks: dict[Check, dict[Heard, Weights]]
     """Give the log odds that an utterance is speech, is made of words that the model knows, and is in the grammar.
 
@@ -24,7 +24,7 @@ class Calibration(msgspec.Struct, frozen=True):
 
     def check_shape(self) -> None:
         model = UNCALIBRATED
-        pairs = [(self.words, model.words), *((self.trust[name], row) for name, row in model.trust.items())]
+        pairs = [(self.words, model.words), *((self.scales[name], row) for name, row in model.scales.items())]
         for check, rows in model.checks.items():
             pairs += [
                 (self.checks[check][heard], row)
@@ -43,7 +43,7 @@ def _for_each_case(constant: float, track: Weights) -> dict[Heard, Weights]:
 # Learning starts from these, and stays near them when few clips can be held out. They suit Gaussian mixtures, whose
 # frames are scored as if independent, which overstates differences between sentences about twentyfold.
 UNCALIBRATED = Calibration(
-    trust={"audio": [-3.0, 0.0, 0.0, 0.6], "visual": [-3.2, 0.0, 0.0, 0.0]},
+    scales={"audio": [-3.0, 0.0, 0.0, 0.6], "visual": [-3.2, 0.0, 0.0, 0.0]},
     checks={
         "speech": _for_each_case(-5.0, [4.0, 0.0, 0.0, 0.0, 0.0, 0.0]),
         "known": _for_each_case(14.0, [0.0, -6.0, 0.0, 0.0, 0.0, 0.0]),

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from speechread.atomic_files import changing, remove_partials, write_atomically
 from speechread.errors import SpeechreadError
 from speechread.folders import models_folder
-from speechread.model.bundle import decode_model, load_model
 from speechread.model.model import Model
-from speechread.model.names import SUFFIX, entry_named, is_valid_name, normal_name
 from speechread.pretrained import english
+from speechread.store.bundle import decode_model, load_model
+from speechread.store.names import SUFFIX, entry_named, is_valid_name, normal_name
 
 KEPT_VERSIONS = 5
 BUNDLED = Path(__file__).parent / "bundled"
@@ -96,7 +96,7 @@ class ModelStore:
             raise SpeechreadError("invalid_request", f'The name "{name}" is taken. Choose another.', "model")
         self.path_for(name)
         model = decode_model(content, name)
-        model.language()
+        model.compiled_grammar()
         with changing(self.folder, "The model"):
             self._replace(name, content, model.version)
 
@@ -253,4 +253,4 @@ def _load_once(path: Path, scorers: bool = True) -> Model:
 @lru_cache(maxsize=64)
 def _load_version(path: Path, scorers: bool, *file_identity: int) -> Model:
     model = load_model(path)
-    return replace(model, name=normal_name(model.name), scorers=model.scorers if scorers else {})
+    return replace(model if scorers else model.for_front_ends(), name=normal_name(model.name))

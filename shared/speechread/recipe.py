@@ -14,11 +14,11 @@ from speechread.transcript import Modality
 
 BASE_RECIPE = "lda"
 USUAL_CEPSTRA = 13
-_BUILT_IN = files("speechread.model") / "recipes"
+_BUILT_IN = files("speechread") / "recipes"
 
 Share = Annotated[float, Meta(gt=0, le=1)]
 FaceUnits = Annotated[float, Meta(ge=0.1, le=4)]
-Mixtures = Annotated[int, Meta(ge=1, le=128)]
+MixtureCount = Annotated[int, Meta(ge=1, le=128)]
 Rounds = Annotated[int, Meta(ge=0, le=50)]
 Copies = Annotated[int, Meta(ge=0, le=16)]
 
@@ -86,8 +86,8 @@ class HmmRecipe(Section, frozen=True):
     baum_welch_rounds: Rounds
     mmi_rounds: Rounds
     frames_per_state: Annotated[float, Meta(ge=1, le=50)]
-    mixtures: Mixtures
-    pause_mixtures: Mixtures
+    mixtures: MixtureCount
+    pause_mixtures: MixtureCount
     frames_per_mixture: Annotated[int, Meta(ge=2)]
     variance_prior_frames: Annotated[float, Meta(gt=0, le=10_000)]
     word_penalty: Annotated[float, Meta(ge=0, le=1000)]

@@ -8,7 +8,7 @@ from importlib.resources import files
 from speechread.errors import SpeechreadError
 from speechread.language.words import split_words
 
-Lexicon = Mapping[str, list[list[str]]]
+Dictionary = Mapping[str, list[list[str]]]
 """Each word's pronunciations, as lists of phones."""
 
 ENGLISH_VISEMES = """
@@ -50,7 +50,7 @@ def parse_lexicon(text: str, name: str) -> dict[str, list[list[str]]]:
     return lexicon
 
 
-def pronunciations(word: str, lexicon: Lexicon | None) -> list[list[str]]:
+def pronunciations(word: str, lexicon: Dictionary | None) -> list[list[str]]:
     """None stands for the English lexicon."""
     if lexicon is None:
         lexicon = parse_lexicon(_english_lines().get(word, ""), "the English lexicon")

@@ -15,20 +15,23 @@ from speechread.aam.tracker import FaceAndLips
 from speechread.arrays import Arrays
 from speechread.atomic_files import write_output
 from speechread.blocks import Features, Mouths
+from speechread.calibration import Calibration
 from speechread.errors import SpeechreadError
 from speechread.features.lips import LipFrontEnd
-from speechread.fusion.calibration import Calibration
 from speechread.hmm.gaussians import Mixtures
+from speechread.hmm.lexicon import TrainedLexicon
 from speechread.hmm.topology import Entry, Topology
 from speechread.limits import MAX_MODEL_BYTES
 from speechread.model.model import Model, Provenance
-from speechread.model.recipe import Recipe
-from speechread.model.scorers import Ensemble, Scorer, Scorers
+from speechread.model.scorers import Emissions, Ensemble, FirstPass, Scorer, TrainedScorer
 from speechread.networks.sequences import StateNetwork
-from speechread.pretrained.letters import LetterScorer
+from speechread.pretrained import english
+from speechread.recipe import Recipe
 from speechread.transcript import Modality
 
 FORMAT_VERSION = 1
+FIRST_PASS = "spotter"
+"""What the format calls its arrays."""
 
 
 class _Versioned(msgspec.Struct):
@@ -62,7 +65,9 @@ def load_model(path: Path) -> Model:
 
 
 def encode_model(model: Model) -> bytes:
-    topology = model.topology
+    lexicon = model.lexicon
+    assert isinstance(lexicon, TrainedLexicon)
+    topology = lexicon.trained
     description = _Description(
         FORMAT_VERSION,
         model.recipe,
@@ -70,7 +75,7 @@ def encode_model(model: Model) -> bytes:
         model.mouth_only,
         list(topology.units),
         None if topology.spelled is None else list(topology.spelled),
-        None if model.lexicon is None else dict(model.lexicon),
+        None if lexicon.dictionary is None else dict(lexicon.dictionary),
         list(topology.state_counts),
         sorted(model.scorers),
         model.provenance,
@@ -82,9 +87,11 @@ def encode_model(model: Model) -> bytes:
     }
     for prefix, group in (("lips", model.lip_arrays), ("aam", model.aam.arrays() if model.aam else {})):
         arrays |= {f"{prefix}.{name}": array for name, array in group.items()}
-    for modality, scorers in model.scorers.items():
-        for role, scorer in (("spotter", scorers.spotter), ("final", scorers.final)):
-            arrays |= {f"{modality}.{role}.{name}": array for name, array in _arrays_of(scorer).items()}
+    for modality, scorer in model.scorers.items():
+        final = scorer.emissions if isinstance(scorer, TrainedScorer) else None
+        first = scorer.first_pass.mixtures if scorer.first_pass else None
+        for role, emissions in ((FIRST_PASS, first), ("final", final)):
+            arrays |= {f"{modality}.{role}.{name}": array for name, array in _arrays_of(emissions).items()}
     arrays = {name: _narrowed(np.ascontiguousarray(array)) for name, array in arrays.items()}
     return safetensors.numpy.save({**arrays, "digest": np.frombuffer(_digest(arrays), np.uint8)})
 
@@ -108,7 +115,7 @@ def decode_model(content: bytes, name: str) -> Model:
         raise SpeechreadError("invalid_model", message, "model") from None
 
 
-def _arrays_of(scorer: Scorer | None) -> Arrays:
+def _arrays_of(scorer: Emissions | None) -> Arrays:
     if isinstance(scorer, Ensemble):
         return {**_arrays_of(scorer.network), **_arrays_of(scorer.mixtures)}
     if isinstance(scorer, Mixtures):
@@ -146,7 +153,7 @@ def _assemble(arrays: Arrays, name: str, version: str) -> Model:
     ):
         raise ValueError("its words have unknown phones")
     stay = _checked(arrays, "stay_probabilities", (states,), 0, 1)
-    topology = Topology(about.units, about.state_counts, stay, about.entries)
+    lexicon = TrainedLexicon(Topology(about.units, about.state_counts, stay, about.entries), about.lexicon)
     recipe, lip_arrays = about.recipe, _group(arrays, "lips.")
     about.calibration.check_shape()
     aam = None
@@ -169,10 +176,8 @@ def _assemble(arrays: Arrays, name: str, version: str) -> Model:
             _checked(arrays, f"{prefix}.variances", (count, dims), 1e-12, 1e12),
         )
 
-    def final(modality: Modality) -> Scorer:
+    def final(modality: Modality) -> Emissions:
         prefix, dims, own = f"{modality}.final", 3 * recipe.mixture_dims(modality), recipe.network(modality)
-        if modality == "audio" and recipe.sound.scorer == "english":
-            return LetterScorer()
         if not own.passes:
             return mixtures(prefix, dims)
         network = StateNetwork.from_arrays(_group(arrays, f"{prefix}."), own)
@@ -180,9 +185,20 @@ def _assemble(arrays: Arrays, name: str, version: str) -> Model:
             raise ValueError("its network does not match its states")
         return Ensemble(network, mixtures(prefix, dims), own.mixture_share) if own.mixture_share else network
 
-    scorers = {m: Scorers(mixtures(f"{m}.spotter", 2 * recipe.mixture_dims(m)), final(m)) for m in about.modalities}
-    parts = topology, scorers, lip_arrays, about.provenance, aam, about.lexicon, about.calibration
-    return Model(recipe, about.grammar, about.mouth_only, *parts, name, version)
+    def scorer(modality: Modality) -> Scorer:
+        first_pass = FirstPass(lexicon, mixtures(f"{modality}.{FIRST_PASS}", 2 * recipe.mixture_dims(modality)))
+        if modality == "audio" and recipe.sound.scorer == english.NAME:
+            return english.CtcScorer(first_pass)
+        return TrainedScorer(lexicon, final(modality), first_pass)
+
+    scorers = {modality: scorer(modality) for modality in about.modalities}
+    # The file holds the sound's calibration for whichever network `english` was then.
+    calibration = (
+        english.paired_calibration(about.calibration) if recipe.sound.scorer == english.NAME else about.calibration
+    )
+    return Model(
+        recipe, about.grammar, about.mouth_only, scorers, lip_arrays, about.provenance, aam, calibration, name, version
+    )
 
 
 def _group(arrays: Arrays, prefix: str) -> Arrays:

@@ -5,9 +5,9 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from speechread.blocks import Features, TrackReport
+from speechread.blocks import FRAME_RATE_HZ, Features, TrackReport
+from speechread.calibration import UNCALIBRATED, Calibration
 from speechread.errors import SpeechreadError
-from speechread.fusion.calibration import UNCALIBRATED, Calibration
 from speechread.limits import MAX_WAITING_MARKS
 from speechread.transcript import Modality, Outline
 
@@ -32,7 +32,7 @@ def require_room_for_mark(waiting: int) -> None:
         raise SpeechreadError("too_large", f"More than {MAX_WAITING_MARKS} messages are waiting for their media.")
 
 
-class Reading(msgspec.Struct, frozen=True):
+class ScoredAlignment(msgspec.Struct, frozen=True):
     """A sentence under one modality, on that modality's own alignment."""
 
     log_score: float
@@ -56,7 +56,7 @@ class Measures(msgspec.Struct, frozen=True):
 class Candidate(msgspec.Struct, frozen=True):
     words: list[str]
     slots: dict[str, str]
-    readings: dict[Modality, Reading]
+    alignments: dict[Modality, ScoredAlignment]
 
 
 class Evidence(msgspec.Struct, frozen=True, tag=True):
@@ -70,6 +70,21 @@ class Evidence(msgspec.Struct, frozen=True, tag=True):
     """The model's, so that merging needs nothing else."""
     unexplained: bool = False
     """Something was heard, but no sentence explains it better than a pause does."""
+    dictated: bool = False
+    """There was no grammar."""
+
+    def favourite(self, name: Modality) -> Candidate:
+        return max(self.candidates, key=lambda candidate: candidate.alignments[name].log_score)
+
+    def gain_and_shortfall(self, candidate: Candidate, name: Modality) -> tuple[float, float]:
+        """In log score a frame of speech: how far the words lie above a pause, and below the best state at each."""
+        alignment = candidate.alignments[name]
+        frames = [FRAME_RATE_HZ * (end - start) for start, end in alignment.spans]
+        shortfall = sum(each * length for each, length in zip(alignment.shortfalls, frames, strict=True))
+        return (alignment.log_score - self.tracks[name].pause_log_score) / sum(frames), shortfall / sum(frames)
+
+    def shows_speech(self, name: Modality) -> bool:
+        return self.gain_and_shortfall(self.favourite(name), name)[0] > 0
 
 
 class Guess(msgspec.Struct, frozen=True, tag=True):

@@ -1,1 +1,0 @@
-"""Pictures of what a model has learnt, and of what its tracker sees."""

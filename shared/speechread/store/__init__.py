@@ -1,0 +1,1 @@
+"""Models on disk: the file format, and finding them by name."""
