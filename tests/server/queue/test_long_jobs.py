@@ -7,8 +7,8 @@ import pytest
 from speechread_server import tracker
 from tests.support.media import ffmpeg, silence
 
-# Ten minutes make 46 MB of sound features, and more of lip features.
-SECONDS, MOST_BYTES = 600, 25e6
+# Half an hour makes 28 MB of sound features.
+SECONDS, MOST_BYTES = 1800, 25e6
 
 
 @pytest.fixture(params=["no picture", "short picture", "short sound"])
