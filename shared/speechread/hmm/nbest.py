@@ -28,14 +28,15 @@ class Hypothesis(NamedTuple):
 
 
 class _Ending(NamedTuple):
-    """The last words of a sentence, from `node` on."""
+    """The last words of a sentence."""
 
-    node: int
     words: tuple[int, ...]
-    labels: tuple[int, ...]
-    grammar_log_weight: float
+    """Each one's first entry. Which pronunciation is best depends on the words before, so that is left open."""
+    arcs_log_weight: float
     log_scores: Floats
     """(frames + 1,): the best score of the rest of the frames, for each number of frames consumed."""
+    choices: tuple[Ints, ...]
+    """For each word, (2, frames + 1): its entry on that best path, and the frames consumed when it ends."""
 
 
 def n_best(
@@ -68,30 +69,48 @@ def _in_order(forward: Viterbi, log_scores: Floats, n: int) -> Iterator[Hypothes
             heapq.heappush(frontier, (-round(score, 6), next(newest_first), word_end, ending))
 
     pauses = log_scores[::-1, PAUSE].astype(np.float64) + chains.log_stay[PAUSE]
-    offer_words_before(_Ending(NONE, (), (), 0.0, np.append(pauses.cumsum()[::-1], 0.0)), graph.final_log_weight)
+    offer_words_before(_Ending((), 0.0, np.append(pauses.cumsum()[::-1], 0.0), ()), graph.final_log_weight)
     only_node = np.full(len(graph.final_log_weight), -np.inf)
+    other_entries = _other_entries(graph, ends)
     seen: set[tuple[int, tuple[int, ...]]] = set()
     while frontier and len(seen) < MAX_EXPANSIONS:
         _, _, word_end, ending = heapq.heappop(frontier)
         if word_end == NONE:
-            yield Hypothesis(ending.words, float(ending.log_scores[0]), ending.grammar_log_weight)
+            yield _pronounced(ending, chains)
             continue
-        arc, word = ends.arc[word_end], int(ends.entry[word_end])
-        node = int(graph.source[arc])
-        words, labels = (word, *ending.words), (int(graph.word[arc]), *ending.labels)
-        if (node, labels) in seen:
+        arc = int(ends.arc[word_end])
+        node, words = int(graph.source[arc]), (int(graph.word[arc]), *ending.words)
+        if (node, words) in seen:
             continue
-        seen.add((node, labels))
+        seen.add((node, words))
         weight = float(graph.log_weight[arc] + (0.0 if ending.words else graph.final_log_weight[graph.target[arc]]))
-        weight += chains.log_weights[word]
-        scores = _with_word_before(chains, word, weight, log_scores, ending.log_scores)
-        longer = _Ending(node, words, labels, ending.grammar_log_weight + weight, scores)
+        entries = np.array([words[0], *other_entries.get(arc, ())], np.int64)
+        scores, choices = _with_word_before(chains, entries, weight, log_scores, ending.log_scores)
+        longer = _Ending(words, ending.arcs_log_weight + weight, scores, (choices, *ending.choices))
         if node == 0:
             heapq.heappush(frontier, (-round(float(scores[0]), 6), next(newest_first), NONE, longer))
         else:
             only_node[node] = 0.0
             offer_words_before(longer, only_node)
             only_node[node] = -np.inf
+
+
+def _other_entries(graph: Graph, ends: WordEnds) -> dict[int, list[int]]:
+    """For each arc, the pronunciations besides its first that the forward pass finished."""
+    is_other = ends.entry != graph.word[ends.arc]
+    entries: dict[int, list[int]] = {}
+    for pair in np.unique(ends.arc[is_other].astype(np.int64) << 32 | ends.entry[is_other]).tolist():
+        entries.setdefault(pair >> 32, []).append(pair & 0xFFFFFFFF)
+    return entries
+
+
+def _pronounced(sentence: _Ending, chains: Chains) -> Hypothesis:
+    entries, frame = [], 0
+    for choices in sentence.choices:
+        entry, frame = choices[:, frame].tolist()
+        entries.append(entry)
+    log_weight = sentence.arcs_log_weight + float(chains.log_weights[entries].sum())
+    return Hypothesis(tuple(entries), float(sentence.log_scores[0]), log_weight)
 
 
 @njit(cache=True, nogil=True)
@@ -117,17 +136,26 @@ def _words_before(
 
 
 @njit(cache=True, nogil=True)
-def _with_word_before(chains: Chains, word: int, log_weight: float, log_scores: Floats, rest: Floats) -> Floats:
-    """Backward Viterbi through one word and the optional pause before it: (frames + 1,) -> (frames + 1,)."""
-    states = chains.states[chains.offsets[word] : chains.offsets[word + 1]]
-    inside = np.full(len(states) + 1, -np.inf)
-    longer = np.full(len(rest), -np.inf)
+def _with_word_before(
+    chains: Chains, entries: Ints, log_weight: float, log_scores: Floats, rest: Floats
+) -> tuple[Floats, Ints]:
+    """Backward Viterbi through any of one word's entries and the optional pause before it. See `_Ending`."""
+    longer, choices = np.full(len(rest), -np.inf), np.zeros((2, len(rest)), np.int64)
+    for entry in entries:
+        states = chains.states[chains.offsets[entry] : chains.offsets[entry + 1]]
+        inside, until = np.full(len(states) + 1, -np.inf), np.zeros(len(states) + 1, np.int64)
+        for frame in range(len(log_scores) - 1, -1, -1):
+            inside[-1], until[-1] = rest[frame + 1], frame + 1
+            for index in range(len(states)):
+                state = states[index]
+                staying, leaving = inside[index] + chains.log_stay[state], inside[index + 1] + chains.log_leave[state]
+                inside[index] = log_scores[frame, state] + max(staying, leaving)
+                until[index] += (leaving > staying) * (until[index + 1] - until[index])
+            score = inside[0] + log_weight + chains.log_weights[entry]
+            if score > longer[frame]:
+                longer[frame], choices[0, frame], choices[1, frame] = score, entry, until[0]
     for frame in range(len(log_scores) - 1, -1, -1):
-        inside[-1] = rest[frame + 1]
-        for index in range(len(states)):
-            state = states[index]
-            onward = max(inside[index] + chains.log_stay[state], inside[index + 1] + chains.log_leave[state])
-            inside[index] = log_scores[frame, state] + onward
         pausing = longer[frame + 1] + chains.log_stay[PAUSE] + log_scores[frame, PAUSE]
-        longer[frame] = max(inside[0] + log_weight, pausing)
-    return longer
+        if pausing > longer[frame]:
+            longer[frame], choices[0, frame], choices[1, frame] = pausing, choices[0, frame + 1], choices[1, frame + 1]
+    return longer, choices

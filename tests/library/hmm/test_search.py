@@ -12,7 +12,7 @@ from speechread.hmm.forward_backward import occupancies
 from speechread.hmm.graph import GRAMMAR_SCALE, build_graph
 from speechread.hmm.nbest import n_best
 from speechread.hmm.topology import PAUSE, Entry, Topology
-from speechread.hmm.viterbi import Viterbi
+from speechread.hmm.viterbi import Pruning, Viterbi
 from speechread.language.grammar import compile_grammar
 from tests.support.media import cut
 
@@ -106,7 +106,7 @@ def test_forward_backward_agrees_with_enumeration(text, seed):
     ]
     total = sum(probability for probability, _ in paths)
 
-    log_total, shares = occupancies(build_graph(compile_grammar(text), topology, PENALTY), topology.chains, scores)
+    log_total, shares = occupancies(build_graph(compile_grammar(text), topology, PENALTY), topology, scores)
 
     assert log_total == pytest.approx(np.log(total), abs=1e-4)
     np.testing.assert_allclose(shares, sum(p * np.eye(6)[states] for p, states in paths) / total, atol=1e-4)
@@ -166,7 +166,9 @@ def test_a_planted_phrase_survives_pruning_among_thousands():
     scores = random.normal(0, 1, (len(planted), 241))
     scores[np.arange(len(planted)), planted] += 2.5
 
-    assert n_best(graph, topology.chains, scores, 3, max_active_arcs=100)[0].words == tuple(phrases[1234])
+    assert n_best(graph, topology.chains, scores, 3, Pruning(min_active=100, max_active=100))[0].words == tuple(
+        phrases[1234]
+    )
 
 
 def test_scores_that_tie_everywhere_still_give_a_list():
