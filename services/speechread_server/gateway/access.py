@@ -3,10 +3,14 @@
 import ipaddress
 import secrets
 import sys
+from collections.abc import Callable, Coroutine
+from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 import platformdirs
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
 from pydantic import SecretStr
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -65,6 +69,19 @@ def _is_among(key: str | None, keys: list[SecretStr]) -> bool:
     return bool(given) and any(secrets.compare_digest(given, known.get_secret_value().encode()) for known in keys)
 
 
+class AdminRoute(APIRoute):
+    """A route that needs the admin key. A dependency would not do, for FastAPI reads the body before it runs those."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def for_admins(request: Request) -> Response:
+            require_key(request.app.state.dispatcher.settings, bearer_key(request.headers), manages=True)
+            return await handler(request)
+
+        return for_admins
+
+
 class AccessMiddleware:
     """Refuses before any body is read. A socket's key may come in its first message, so the route checks that."""
 
@@ -95,11 +112,7 @@ class AccessMiddleware:
         ):
             raise SpeechreadError("forbidden", "This page's origin is not among SPEECHREAD_ALLOWED_ORIGINS.")
         if scope["type"] == "http" and scope["path"] not in OPEN_PATHS and not scope["path"].startswith("/page/"):
-            changes = scope["path"].startswith("/v1/models") and (
-                scope["method"] not in ("GET", "HEAD") or scope["path"].count("/") > 3
-            )
-            manages = changes or scope["path"].startswith(("/v1/lessons", "/v1/trainings"))
-            require_key(settings, bearer_key(headers), manages)
+            require_key(settings, bearer_key(headers))
 
 
 def allowed_origins(settings: Settings) -> list[str]:

@@ -55,10 +55,17 @@ def create_app(settings: Settings, transport: Transport) -> FastAPI:
     app.state.dispatcher = Dispatcher(settings, transport)
     app.state.sockets = 0
     install_error_handlers(app)
-    # This only tells the docs page to offer a key; AccessMiddleware checks it.
+    # This only tells the docs page to offer a key; AccessMiddleware and AdminRoute check it.
     key = [Depends(HTTPBearer(auto_error=False))] if settings.api_key or settings.admin_key else []
-    for resource in (transcriptions, jobs, models, lessons, trainings):
-        app.include_router(resource.router, dependencies=[*key, Depends(known_fields_only)])
+    for router in (
+        transcriptions.router,
+        jobs.router,
+        models.router,
+        models.admin_router,
+        lessons.router,
+        trainings.router,
+    ):
+        app.include_router(router, dependencies=[*key, Depends(known_fields_only)])
     # OpenAI's clients and monitoring systems send fields of their own.
     for resource in (openai, health):
         app.include_router(resource.router, dependencies=key)

@@ -18,7 +18,9 @@ LARGEST_STRAY_BODY_BYTES = 2**16
 async def known_fields_only(request: Request) -> None:
     """A dependency. What a route takes is read from its OpenAPI description, so that the two cannot differ."""
     description = request.app.openapi()
-    operation = description["paths"][request.scope["route"].path][request.method.lower()]
+    # A GET route also answers HEAD, which is not described.
+    method = "get" if request.method == "HEAD" else request.method.lower()
+    operation = description["paths"][request.scope["route"].path][method]
     parameters = [each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"]
     check_fields([name for name, _ in request.query_params.multi_items()], parameters, "query parameter")
     known = []

@@ -1,4 +1,5 @@
 import json
+import re
 import socket as sockets
 import stat
 
@@ -69,6 +70,48 @@ def test_keys_that_recognise_cannot_manage(start, tmp_path, model_path, clip):
         204,
         404,
     ]
+
+
+def test_every_route_asks_for_the_key_that_it_should(start, tmp_path):
+    server = start(api_key="user", admin_key="boss", models=tmp_path)
+    # Any other route must need the admin key, so a new one fails here until its rights have been thought about.
+    for_anyone = {"GET /healthz", "GET /readyz", "GET /", "GET /page/{name}", "GET /docs", "GET /openapi.json"}
+    for_users = {
+        "POST /v1/transcriptions",
+        "POST /v1/audio/transcriptions",
+        "POST /v1/jobs",
+        "GET /v1/jobs/{id}",
+        "DELETE /v1/jobs/{id}",
+        "GET /v1/models",
+        "GET /v1/models/{name}",
+        "GET /metrics",
+    }
+    described = server.get("/openapi.json").json()["paths"]
+    routes = {f"{method.upper()} {path}" for path, methods in described.items() for method in methods}
+    assert routes > for_users | {"GET /v1/models/{name}/file", "GET /v1/lessons", "GET /v1/trainings/{id}"}
+
+    def refusals(method, path):
+        answers = (server.request(method, path, headers=key) for key in ({}, bearer("user"), bearer("boss")))
+        return [answer.status_code for answer in answers if answer.status_code in (401, 403)]
+
+    for route in sorted(routes | for_anyone):
+        method, path = re.sub(r"\{\w+\}", "x", route).split()
+        expected = [] if route in for_anyone else [401] if route in for_users else [401, 403]
+        assert refusals(method, path) == expected, route
+        if method == "GET" and server.head(path, headers=bearer("boss")).status_code != 405:
+            assert refusals("HEAD", path) == expected, route
+
+
+@pytest.mark.parametrize("route", ["PUT /v1/models/x", "POST /v1/lessons/x/takes", "POST /v1/lessons/x/archive"])
+def test_a_key_is_refused_before_the_body_is_read(start, route):
+    server = start(api_key="user", admin_key="boss")
+    for key, status in (("wrong", 401), ("user", 403)):
+        with sockets.create_connection(("127.0.0.1", httpx.URL(server.url).port), timeout=60) as connection:
+            connection.sendall(
+                f"{route} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {key}\r\nExpect: 100-continue\r\n"
+                "Content-Type: multipart/form-data; boundary=x\r\nContent-Length: 9000000\r\n\r\n".encode()
+            )
+            assert connection.recv(100).startswith(f"HTTP/1.1 {status}".encode())
 
 
 def test_off_loopback_keys_are_made_shown_once_and_kept(tmp_path, monkeypatch, capsys):

@@ -17,10 +17,11 @@ from speechread.errors import SpeechreadError
 from speechread.teaching.archive import export_lesson, import_lesson
 from speechread.teaching.lessons import Lesson, Plan, Take, check_take_size, lessons_in, new_take
 from speechread.teaching.script import script
+from speechread_server.gateway.access import AdminRoute
 from speechread_server.gateway.dispatch import Dispatch
 from speechread_server.queue.transport import CHUNK_BYTES
 
-router = APIRouter(prefix="/v1/lessons", tags=["Teaching"])
+router = APIRouter(prefix="/v1/lessons", tags=["Teaching"], route_class=AdminRoute)
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 

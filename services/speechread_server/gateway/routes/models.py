@@ -12,12 +12,14 @@ from speechread.model.model import CrossValidation
 from speechread.store.models import Stored
 from speechread.store.names import normal_name
 from speechread.transcript import Modality
+from speechread_server.gateway.access import AdminRoute
 from speechread_server.gateway.dispatch import Dispatch, Dispatcher
 
 # Programs have these built in: whisper-1, gpt-transcribe, gpt-4o-mini-transcribe-2025-12-15 and so on.
 OPENAI_MODELS = re.compile(r"whisper-1|gpt(-[a-z0-9.]+){0,4}-transcribe(-[a-z0-9.]+){0,4}")
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
+admin_router = APIRouter(prefix="/v1/models", tags=["Models"], route_class=AdminRoute)
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def _described(stored: Stored, default: str) -> ModelInfo:
     )
 
 
-@router.put("/{name}")
+@admin_router.put("/{name}")
 def put_model(name: str, file: UploadFile, dispatcher: Dispatch) -> ModelInfo:
     """Stores a file made by `speechread train`. It replaces any of that name, which is kept for rolling back."""
     if (file.size or 0) > MAX_MODEL_BYTES:
@@ -85,27 +87,29 @@ def put_model(name: str, file: UploadFile, dispatcher: Dispatch) -> ModelInfo:
     return read_model(name, dispatcher)
 
 
-@router.get("/{name}/file", response_class=Response, responses={200: {"content": {"application/octet-stream": {}}}})
+@admin_router.get(
+    "/{name}/file", response_class=Response, responses={200: {"content": {"application/octet-stream": {}}}}
+)
 def export_model(name: str, dispatcher: Dispatch) -> Response:
     """The file that `PUT` takes."""
     return Response(dispatcher.models.path(name).read_bytes(), media_type="application/octet-stream")
 
 
-@router.post("/{name}/rollback")
+@admin_router.post("/{name}/rollback")
 def roll_back(name: str, dispatcher: Dispatch) -> ModelInfo:
     """Returns to the version before this one. Doing it again undoes that."""
     dispatcher.models.roll_back(name)
     return read_model(name, dispatcher)
 
 
-@router.post("/{name}/default")
+@admin_router.post("/{name}/default")
 def choose_default(name: str, dispatcher: Dispatch) -> ModelInfo:
     """Makes this the model for requests that name none."""
     dispatcher.models.choose_default(name)
     return read_model(name, dispatcher)
 
 
-@router.delete("/{name}", status_code=204)
+@admin_router.delete("/{name}", status_code=204)
 def delete_model(name: str, dispatcher: Dispatch) -> Response:
     """Deletes every version. A lesson of this name stays."""
     dispatcher.models.delete(name)

@@ -6,13 +6,14 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from speechread.errors import Error
+from speechread_server.gateway.access import AdminRoute
 from speechread_server.gateway.dispatch import Dispatch
 from speechread_server.gateway.routes.lessons import Named
 from speechread_server.gateway.routes.models import ModelInfo, read_model
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import TrainingJob
 
-router = APIRouter(tags=["Teaching"])
+router = APIRouter(tags=["Teaching"], route_class=AdminRoute)
 
 
 @dataclass(frozen=True)
