@@ -8,19 +8,20 @@ from pathlib import Path
 import msgspec
 
 from speechread.errors import SpeechreadError
+from speechread.progress import Stage, TrainingStep
 from speechread.store.models import ModelStore
 from speechread.teaching.lessons import Lesson
 from speechread.teaching.teach import hide_paths, teach
 from speechread_server.lifetimes import end_with_parent
 from speechread_server.queue.messages import Failure
 
-# About where each step begins and ends in the whole.
-STEPS = {
-    "Transcribing": (0.0, 0.1),
-    "Reading": (0.1, 0.2),
-    "Aligning": (0.2, 0.35),
-    "Draft": (0.35, 0.8),
-    "Training": (0.8, 1.0),
+# About where each stage begins and ends in the whole.
+SHARES: dict[Stage, tuple[float, float]] = {
+    "label": (0.0, 0.1),
+    "read": (0.1, 0.2),
+    "align": (0.2, 0.35),
+    "cross_validate": (0.35, 0.8),
+    "fit": (0.8, 1.0),
 }
 
 
@@ -39,7 +40,7 @@ def main(folder: str, name: str, out: str, worker_id: str) -> None:
 
     def progress(step: str, done: float, total: float) -> None:
         nonlocal reached
-        start, end = STEPS.get(step.split()[0], (0.0, 0.0))
+        start, end = SHARES[step.stage] if isinstance(step, TrainingStep) else (0.0, 0.0)
         with lock:
             if (share := round(start + (end - start) * done / max(total, 1), 2)) > reached:
                 report(reached := share)

@@ -18,7 +18,7 @@ from speechread.language.pronunciations import parse_lexicon, parse_visemes
 from speechread.model.model import Model
 from speechread.parallel import one_native_thread
 from speechread.pretrained.english import paired
-from speechread.progress import Progress, no_progress
+from speechread.progress import Progress, in_stage, no_progress
 from speechread.recipe import Recipe, load_recipe
 from speechread.store.bundle import load_model, save_model
 from speechread.store.models import find_model
@@ -101,7 +101,7 @@ def train(
     warnings: list[str] = []
     skipped: list[str] = []
     if not all(clip.words for clip in clips):
-        clips, note, skipped = self_labelled(clips, text, progress)
+        clips, note, skipped = self_labelled(clips, text, in_stage("label", progress))
         warnings.append(note)
     wanted = named or _suited_recipe(clips)
     # `english` joins a model only once that is trained.
@@ -117,12 +117,14 @@ def train(
     with one_native_thread():
         source = base.mouth_source if base else mouth_source(own, clips, modality, mouth_only, landmarks, seed)
         options = ReadOptions(modality, source, default_cache_folder() if cache is True else cache or None)
-        dataset = read_dataset(data, clips, options, progress).seeded(seed, noises)
+        dataset = read_dataset(data, clips, options, in_stage("read", progress)).seeded(seed, noises)
         skipped += dataset.skipped
         text, choice = default_grammar(dataset.transcripts) if text is None else (text, "as given")
         if base:
             choice = f'that of "{base.name}"' if grammar is None else choice
-            model = replace(adapted(base, dataset, progress), grammar=text, provenance=dataset.provenance)
+            model = replace(
+                adapted(base, dataset, in_stage("fit", progress)), grammar=text, provenance=dataset.provenance
+            )
         else:
             # Again, for a word's only clips may have been left out.
             check_grammar(text, grammar_name, dataset.transcripts, units, skipped)
@@ -146,10 +148,10 @@ def train(
 
 def _new_model(dataset: Dataset, units: Units, grammar: str, progress: Progress) -> Model:
     """The stages after reading: align, fit (fold by fold, then on every clip) and calibrate."""
-    segmentation = align_dataset(dataset, units, progress)
+    segmentation = align_dataset(dataset, units, in_stage("align", progress))
     trainer = ModelTrainer(dataset, segmentation, grammar, units.lexicon)
-    trials = cross_validate(trainer, progress)
-    model = trainer.fit(progress)
+    trials = cross_validate(trainer, in_stage("cross_validate", progress))
+    model = trainer.fit(in_stage("fit", progress))
     return calibrated(model, trials)
 
 

@@ -1,3 +1,5 @@
+from itertools import groupby
+
 import numpy as np
 import pytest
 
@@ -27,8 +29,18 @@ def test_the_same_seed_gives_the_same_file_from_the_cache_and_from_untidy_text(t
     speechread.train(manifest_of(tmp_path, [(path, f"  {text.title()}!") for path, text in rows]), tmp_path / "cached")
 
     assert (tmp_path / "fresh").read_bytes() == (tmp_path / "cached").read_bytes()
-    means = [speechread.load(tmp_path / name).model.scorers["audio"].final.means for name in ("fresh", "other-seed")]
+    means = [
+        speechread.load(tmp_path / name).model.scorers["audio"].emissions.means for name in ("fresh", "other-seed")
+    ]
     assert not np.array_equal(*means)
+
+
+def test_each_step_names_its_stage(tmp_path, rows):
+    steps = []
+    speechread.train(manifest_of(tmp_path, rows), tmp_path / "m", progress=lambda step, done, total: steps.append(step))
+    stages = [stage for stage, _ in groupby(step.stage for step in steps)]
+    assert stages == ["read", "align", "cross_validate", "fit"]
+    assert {step for step in steps if step.stage == "fit"} == {"Training on sound", "Training on lips"}
 
 
 def test_strings_of_unknown_length_in_another_script(tmp_path, rows):
@@ -115,7 +127,7 @@ def test_a_recipe_file_and_recorded_noise_change_the_model(tmp_path, rows):
     changed = speechread.train(manifest, tmp_path / "b", recipe=tmp_path / "mine.toml", noise=tmp_path / "noise").model
 
     assert changed.lip_arrays["projection"].shape == (5 * 256, 7)
-    assert not np.array_equal(plain.scorers["audio"].final.means, changed.scorers["audio"].final.means)
+    assert not np.array_equal(plain.scorers["audio"].emissions.means, changed.scorers["audio"].emissions.means)
     (tmp_path / "mine.toml").write_text("[lips]\nstak = 5\n")
     with pytest.raises(SpeechreadError, match=r"mine\.toml.*stak"):
         speechread.train(manifest, tmp_path / "c", recipe=tmp_path / "mine.toml")
