@@ -70,14 +70,14 @@ def sizing(grid):
     with deployment(with_redis=True) as server:
         clips_a_second(server.url, clips, 20)
 
-        def readings():
+        def counters():
             traffic = server.redis.client.info("stats")
             cpu = [sum(process.cpu_times()[:2]) for process in members(server)]
             return cpu, stage_metric(server.url, "speechread_stage_bytes_total"), traffic
 
-        cpu, sent, traffic = readings()
+        cpu, sent, traffic = counters()
         clips_a_second(server.url, clips, count)
-        cpu_after, sent_after, traffic_after = readings()
+        cpu_after, sent_after, traffic_after = counters()
         for name, process, before, after in zip(
             [*RECOGNITION_ROLES, "gateway", "redis"], members(server), cpu, cpu_after, strict=True
         ):

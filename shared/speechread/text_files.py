@@ -10,7 +10,7 @@ MAX_TEXT_FILE_BYTES = 64 * 2**20
 UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 # What editors and spreadsheets on Windows save, in each part of the world.
 WINDOWS = ["cp874", "cp932", "cp949", "gb18030", "big5", *(f"cp{page}" for page in range(1250, 1259))]
-# How many times likelier than any other reading the likeliest must be. In a few words, wrong ones lead by up to 1.7.
+# How many times likelier than any other encoding the likeliest must be. In a few words, wrong ones lead by up to 1.7.
 LEAST_LEAD = 2.0
 _JSGF_ENCODING = re.compile(rb"\s*#JSGF[ \t]+[^\s;]+[ \t]+([\w-]+)", re.IGNORECASE)
 

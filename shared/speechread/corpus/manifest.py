@@ -121,7 +121,7 @@ def _from_table(path: Path) -> Iterator[LabelledClip]:
 
 def _find_table(path: Path) -> tuple[list[str], Rows]:
     """The header and the rows under it, in whichever sheet or with whichever separator has a header."""
-    for rows in _sheets(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else _readings(path):
+    for rows in _sheets(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else _parses(path):
         for index, (number, cells) in enumerate(rows[:HEADER_SEARCH_ROWS]):
             columns = _names(cells)
             # A column of another name may be the text, so only a table with none can do without.
@@ -136,7 +136,7 @@ def _names(cells: list[str]) -> list[str]:
     return [cell.strip().strip("\ufeff").lower() for cell in cells]
 
 
-def _readings(path: Path) -> Iterator[Rows]:
+def _parses(path: Path) -> Iterator[Rows]:
     text = read_text(path, "invalid_manifest")
     for separator in SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)

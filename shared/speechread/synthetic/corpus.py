@@ -12,8 +12,7 @@ from speechread.media.sound import SAMPLE_RATE_HZ
 from speechread.parallel import map_in_threads
 from speechread.progress import Progress, no_progress
 from speechread.synthetic.face import FRAME_RATE, SIDE_PIXELS, film
-from speechread.synthetic.speech import Performance, perform
-from speechread.synthetic.voice import speak
+from speechread.synthetic.speech import Performance, perform, speak
 
 CHOICES = (("go", "stop", "lift"), ("red", "green", "blue"), ("one", "two", "three", "four"))
 GRAMMAR = """#JSGF V1.0;

@@ -1,4 +1,4 @@
-"""How the synthetic talker's mouth and voice move through a sentence."""
+"""How the synthetic talker's mouth and voice move through a sentence, and the sound that they make."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,8 +7,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from speechread.arrays import Floats
+from speechread.media.sound import SAMPLE_RATE_HZ
 
 STEPS_PER_SECOND = 200
+HOP = SAMPLE_RATE_HZ // STEPS_PER_SECOND
+OVERLAP = 4
+ROOM_NOISE = 3e-4
 
 
 class Sound(NamedTuple):
@@ -85,3 +89,31 @@ def perform(words: Sequence[str], random: np.random.Generator) -> Performance:
     # The lips are slower than the voice.
     lips, voice = np.split(np.array(rows), [3], axis=1)
     return Performance(np.hstack([gaussian_filter1d(lips, 4.5, 0), gaussian_filter1d(voice, 2, 0)]), spans)
+
+
+def speak(performance: Performance, random: np.random.Generator) -> Floats:
+    """Mono samples: a buzz and a hiss, shaped by formants."""
+    voicing, hiss, first, second, hiss_hz = performance.controls.T[3:, :, np.newaxis]
+    steps = len(voicing)
+    length = (steps + OVERLAP - 1) * HOP
+    pitch_hz = random.uniform(105, 135) * np.linspace(1.1, 0.9, length)
+    buzz = np.diff(np.floor(np.cumsum(pitch_hz) / SAMPLE_RATE_HZ), prepend=0)
+    hertz = np.fft.rfftfreq(OVERLAP * HOP, 1 / SAMPLE_RATE_HZ)
+
+    def peak(centre_hz: Floats | float, width_hz: float) -> Floats:
+        return np.asarray(1 / (1 + ((hertz - centre_hz) / width_hz) ** 2))
+
+    def spectra(source: Floats) -> Floats:
+        windows = np.lib.stride_tricks.sliding_window_view(source, OVERLAP * HOP)[::HOP]
+        return np.fft.rfft(windows * np.hanning(OVERLAP * HOP))  # type: ignore[return-value]
+
+    formants = peak(first, 90) + 0.5 * peak(second, 120) + 0.15 * peak(2700, 200)
+    shaped = 3 * voicing * formants * spectra(buzz) + 0.1 * hiss * peak(hiss_hz, 900) * spectra(
+        random.normal(size=length)
+    )
+    pieces = np.fft.irfft(shaped).reshape(steps, OVERLAP, HOP)
+    hops = np.zeros((steps + OVERLAP - 1, HOP))
+    for part in range(OVERLAP):
+        hops[part : part + steps] += pieces[:, part]
+    samples = hops.ravel()[(OVERLAP - 1) * HOP // 2 :][: steps * HOP]
+    return (0.5 * samples + random.normal(0, ROOM_NOISE, len(samples))).astype(np.float32)

@@ -6,25 +6,38 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
+import numpy as np
+from scipy.ndimage import uniform_filter1d
 
+from speechread.blocks import Features, Mouths
 from speechread.corpus.manifest import LabelledClip
+from speechread.decoding.levels import levels_db, loud_span
 from speechread.errors import SpeechreadError
+from speechread.features.lips import ViewStacker
 from speechread.features.mouths import MouthSource
 from speechread.language.grammar import compile_grammar
 from speechread.media.clip import Excerpt, open_file
+from speechread.media.writing import trimmed
 from speechread.progress import Progress, no_progress
-from speechread.recipe import load_recipe
-from speechread.teaching.checks import problems_of
+from speechread.recipe import Recipe, load_recipe
 from speechread.teaching.lessons import Lesson, Take
 from speechread.teaching.script import grammar_of
-from speechread.teaching.trimming import trimmed
-from speechread.training.dataset import ReadOptions, read_example
+from speechread.training.dataset import Example, ReadOptions, read_example
 from speechread.training.train import Trained, train
+
+LEAST_FACE_COVERAGE = 0.8
+DARKEST, BRIGHTEST = 40, 235
+# How far the crop strays from its usual look, as a share of its own contrast.
+LEAST_MOVEMENT = 0.14
+# Speech lies within this much of its loudest moment, and a breath does not.
+EDGE_FRAMES, SPEECH_RANGE_DB = 5, 15.0
 
 
 def store_excerpt(lesson: Lesson, take_id: str, recording: IO[bytes]) -> Take:
     """Stores the part of `recording` that the announced take names. The rest never reaches the lesson's folder."""
-    return lesson.store_excerpt(take_id, trimmed(recording, _excerpt(lesson.announced(take_id)), lesson.plan().voice))
+    return lesson.store_excerpt(
+        take_id, trimmed(recording, "take", _excerpt(lesson.announced(take_id)), lesson.plan().voice)
+    )
 
 
 def check_take(lesson: Lesson, take: Take) -> list[str]:
@@ -32,7 +45,7 @@ def check_take(lesson: Lesson, take: Take) -> list[str]:
     voice, recipe = lesson.plan().voice, load_recipe("lda")
     settings = ReadOptions("av" if voice else "visual", MouthSource(recipe), lesson.cache_folder)
     try:
-        problems = problems_of(read_example(settings, _clip(lesson, take)), recipe, voice)
+        problems = _problems_of(read_example(settings, _clip(lesson, take)), recipe, voice)
     except SpeechreadError as error:
         raise _without_paths(error, lesson) from None
     finally:
@@ -89,7 +102,7 @@ def _cut_down(lesson: Lesson, take: Take) -> Take:
     cut = msgspec.structs.replace(take, id=uuid.uuid4().hex, container="mp4", start=0.0, end=None)
     try:
         with open_file(lesson.recording(take)) as file:
-            lesson.add_take(cut, trimmed(file, _excerpt(take), lesson.plan().voice))
+            lesson.add_take(cut, trimmed(file, "take", _excerpt(take), lesson.plan().voice))
     except SpeechreadError as error:
         return msgspec.structs.replace(take, problems=[hide_paths(error.message, lesson)], kept=False)
     lesson.delete_take(take)
@@ -106,3 +119,33 @@ def _excerpt(take: Take) -> Excerpt:
 
 def _place(take: Take) -> str:
     return f'A take of "{take.text}"' if take.text else "A take of free talk"
+
+
+def _problems_of(example: Example, recipe: Recipe, voice: bool) -> list[str]:
+    return [*_lip_problems(example.mouths, recipe), *(_sound_problems(example.sound) if voice else ())]
+
+
+def _lip_problems(mouths: Mouths | None, recipe: Recipe) -> list[str]:
+    if mouths is None or not mouths.found.any():
+        return ["No face was seen. Face the camera, with light on your face."]
+    problems = []
+    if mouths.found.mean() < LEAST_FACE_COVERAGE:
+        problems.append("Your face was out of sight for part of the take.")
+    if (light := mouths.views[mouths.found].mean()) < DARKEST:
+        problems.append("Your face is too dark. Turn towards a lamp or a window.")
+    elif light > BRIGHTEST:
+        problems.append("Your face is too bright. Move out of the direct light.")
+    vectors, found = ViewStacker(recipe).stack(mouths, last=True)
+    crops = uniform_filter1d(vectors[found, : recipe.lips.side**2], 3, axis=0)
+    if not len(crops) or np.sqrt(np.square(crops - np.median(crops, axis=0)).mean(axis=1)).max() < LEAST_MOVEMENT:
+        problems.append("Your lips hardly moved. Form the words clearly.")
+    return problems
+
+
+def _sound_problems(sound: Features | None) -> list[str]:
+    if sound is None or not len(loud_span(sound)):
+        return ["No speech was heard above the background. Speak up, or move nearer to the microphone."]
+    levels = levels_db(sound)
+    if max(levels[:EDGE_FRAMES].max(), levels[-EDGE_FRAMES:].max()) > levels.max() - SPEECH_RANGE_DB:
+        return ["The speech may be cut off. Leave a moment of quiet before and after it."]
+    return []
