@@ -19,6 +19,7 @@ from benchmarks.common import (
     scratch_folder,
 )
 from speechread.corpus.manifest import read_manifest
+from speechread.decoding.graphs import decoding_graph
 from tests.support.media import ffmpeg, remuxed
 
 
@@ -55,6 +56,10 @@ def interfaces(grid):
             print(f"{name}: {'; '.join(cells)}", flush=True)
 
 
+def graph_of(model, grammar):
+    return decoding_graph(model.compiled_grammar(grammar), model.lexicon, model.recipe.hmm.word_penalty)
+
+
 def grammars(grid):
     """Lists of phrases: the first 10 dev sentences, and those among others drawn at random from the same words."""
     clips, random = dev_clips(grid)[:10], np.random.default_rng(0)
@@ -67,7 +72,7 @@ def grammars(grid):
             while len(phrases) < count:
                 phrases[" ".join(random.choice(words) for words in choices)] = None
             grammar = "\n".join(phrases)
-            compiling, started = milliseconds(partial(recognizer.model.language, grammar)), time.process_time()
+            compiling, started = milliseconds(partial(graph_of, recognizer.model, grammar)), time.process_time()
             right = sum(
                 recognizer.transcribe(clip.path, grammar=grammar).text == " ".join(clip.words) for clip in clips
             )

@@ -79,7 +79,7 @@ def test_other_people_s_faces_are_tracked(data):
 def test_digit_strings_of_unknown_length(data, tmp_path):
     speechread.train(data / "digits" / "train.csv", tmp_path / "digits")
     recognizer, random = speechread.load(tmp_path / "digits"), np.random.default_rng(0)
-    grammar = f"public <digits> = ({' | '.join(recognizer.model.topology.words)})+;"
+    grammar = f"public <digits> = ({' | '.join(recognizer.model.lexicon.words)})+;"
     clips = read_manifest(data / "digits" / "dev.csv")
     errors = total = 0
     for number, speaker in enumerate(sorted({clip.speaker for clip in clips}) * 8):

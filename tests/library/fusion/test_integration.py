@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speechread.calibration import UNCALIBRATED
-from speechread.evidence import Candidate, Evidence, Measures, Reading
+from speechread.evidence import Candidate, Evidence, Measures, ScoredAlignment
 from speechread.fusion.integration import fuse
 
 TRACKS = ("audio", "visual")
@@ -15,8 +15,8 @@ def evidence(scores, quality=0.8, shortfall=1.0, regret=0.0, pauses=(-5000, -500
 
     def candidate(text, pair):
         spans = [(number / 2, number / 2 + 0.5) for number in range(len(text.split()))]
-        readings = [Reading(score, spans, [shortfall] * len(spans), [regret] * len(spans)) for score in pair]
-        return Candidate(text.split(), {"said": text}, dict(zip(TRACKS, readings, strict=True)))
+        alignments = [ScoredAlignment(score, spans, [shortfall] * len(spans), [regret] * len(spans)) for score in pair]
+        return Candidate(text.split(), {"said": text}, dict(zip(TRACKS, alignments, strict=True)))
 
     candidates = [candidate(text, pair) for text, pair in scores.items()]
     return Evidence(0, 1, candidates, dict(zip(TRACKS, map(Measures, pauses, (quality, 0)), strict=True)))
@@ -42,7 +42,7 @@ def test_scores_are_the_weighted_sum_in_falling_order(weight):
 
 
 def test_the_calibration_moves_the_weight_with_the_sound_s_quality():
-    steep = msgspec.structs.replace(UNCALIBRATED, trust={"audio": [-3, 0, 0, 2], "visual": [-3, 0, 0, 0]})
+    steep = msgspec.structs.replace(UNCALIBRATED, scales={"audio": [-3, 0, 0, 2], "visual": [-3, 0, 0, 0]})
     fused = [fuse(msgspec.structs.replace(evidence(DISAGREEING, quality), calibration=steep)) for quality in (1, 0, -1)]
     assert [(each.text, each.audio_weight) for each in fused] == [("go m", 0.88), ("go b", 0.5), ("go n", 0.12)]
     assert fused[1].heard == {"audio": "go m", "visual": "go n"}

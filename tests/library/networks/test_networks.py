@@ -95,9 +95,9 @@ def test_an_adapted_model_reads_another_camera_and_microphone(request, tmp_path,
     after = speechread.load(tmp_path / "adapted")
     assert after.transcribe(test).text == clip.text
     for name, before in speechread.load(base).model.scorers.items():
-        assert not np.array_equal(after.model.scorers[name].spotter.means, before.spotter.means)
+        assert not np.array_equal(after.model.scorers[name].first_pass.mixtures.means, before.first_pass.mixtures.means)
     if kind == "neural":
-        old, new = (each.model.scorers["audio"].final.layers for each in (speechread.load(base), after))
+        old, new = (each.model.scorers["audio"].emissions.layers for each in (speechread.load(base), after))
         assert [np.array_equal(a.weights, b.weights) for a, b in zip(old, new, strict=True)] == [False, True, True]
 
 

@@ -127,7 +127,7 @@ def test_the_align_command_writes_json_and_a_textgrid(tmp_path, model_path, clip
 
 def test_phones_are_recognised_and_counted(visemic, clip):
     model, sound = visemic.model, SoundFrontEnd(load_recipe("lda").sound).feed(load_sound(clip.path), last=True)
-    labels = {phone: phone for phone in model.topology.units}
+    labels = {phone: phone for phone in model.lexicon.topology().units}
     forced = force(model, {"audio": sound, "visual": Features.absent(0, 72)}, clip.text.split())
 
     def counted(*allowed):
@@ -156,7 +156,8 @@ def test_another_package_can_add_a_front_end(tmp_path, corpus, clip):
     (info := tmp_path / "mouth_rows-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: mouth-rows\nVersion: 1\n")
     (info / "entry_points.txt").write_text(f"[{group}]\nrows = {points['rows']}\n")
-    installed = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(example)])}
+    folders = [str(tmp_path), str(example), *filter(None, [os.environ.get("PYTHONPATH")])]
+    installed = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
     model = tmp_path / "model"
 
     subprocess.run(

@@ -35,10 +35,7 @@ def test_baum_welch_finds_planted_states_from_a_poor_start_and_never_loses_likel
     for _ in range(6):
         graphs = (sentence_graph(words, TOPOLOGY) for words in sentences)
         likelihoods.append(
-            sum(
-                occupancies(g, TOPOLOGY.chains, mixtures.log_scores(f))[0]
-                for g, f in zip(graphs, features, strict=True)
-            )
+            sum(occupancies(g, TOPOLOGY, mixtures.log_scores(f))[0] for g, f in zip(graphs, features, strict=True))
         )
         mixtures = trainer.baum_welch(mixtures)
     assert likelihoods == sorted(likelihoods)
@@ -56,12 +53,9 @@ def test_mmi_raises_the_transcripts_probability_against_their_rivals():
     sentences = ["a", "b"] * 60
     features, rivals = list(utterances(sentences, 4)), build_graph(compile_grammar("a\nb"), TOPOLOGY, 0)
 
-    chains = TOPOLOGY.chains
-    flattened = chains._replace(log_stay=MMI_SCALE * chains.log_stay, log_leave=MMI_SCALE * chains.log_leave)
-
     def log_posterior(mixtures):
         def total(graph, clip):
-            return occupancies(graph, flattened, MMI_SCALE * mixtures.log_scores(clip))[0]
+            return occupancies(graph, TOPOLOGY, mixtures.log_scores(clip), MMI_SCALE)[0]
 
         return sum(
             total(sentence_graph(words, TOPOLOGY), clip) - total(rivals, clip)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from speechread.errors import SpeechreadError
+from speechread.hmm.lexicon import TrainedLexicon
 from speechread.hmm.topology import Topology
 from speechread.store import bundle
 from speechread.store.models import BUNDLED, ModelStore
@@ -23,10 +24,15 @@ def test_any_damage_is_noticed(model_path):
 
 def test_parts_that_do_not_fit_together_are_refused_despite_a_right_checksum(recognizer):
     model = recognizer.model
-    words, counts, stay = model.topology.words, model.topology.state_counts, model.topology.stay_probabilities
+    trained = model.lexicon.topology()
+    words, counts, stay = trained.words, trained.state_counts, trained.stay_probabilities
     for topology in (Topology(words, [99, *counts[1:]], stay), Topology(words, counts, stay * np.nan)):
+        scorers = {
+            name: replace(scorer, first_pass=replace(scorer.first_pass, lexicon=TrainedLexicon(topology)))
+            for name, scorer in model.scorers.items()
+        }
         with pytest.raises(SpeechreadError, match="stay_probabilities"):
-            bundle.decode_model(bundle.encode_model(replace(model, topology=topology)), "mine")
+            bundle.decode_model(bundle.encode_model(replace(model, scorers=scorers)), "mine")
 
 
 def test_a_newer_format_asks_for_a_newer_release(recognizer, monkeypatch):
@@ -54,5 +60,5 @@ def test_names_stay_inside_the_models_folder(tmp_path, model_path):
 def test_the_bundled_model_is_small_and_says_where_it_came_from():
     model = ModelStore().get("grid-demo")
     assert (BUNDLED / "grid-demo.speechread").stat().st_size <= 5_000_000
-    assert (len(model.topology.words), model.provenance.clips, model.provenance.data) == (51, 700, "train.csv")
+    assert (len(model.lexicon.words), model.provenance.clips, model.provenance.data) == (51, 700, "train.csv")
     assert set(model.provenance.word_error_rates) == {"audio", "visual", "av"}

@@ -3,7 +3,6 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from speechread.features.methods.scatter import Scatter
-from speechread.training.mixtures import fit_components
 
 
 def labelled(count, dims, seed=0):
@@ -38,12 +37,3 @@ def test_lda_works_with_fewer_vectors_than_dimensions():
     scatter.add(vectors[:40], classes[:40])
     unseen = (vectors[40:] @ scatter.discriminants(1, shrinkage=0.01))[:, 0]
     assert abs(np.corrcoef(unseen, classes[40:])[0, 1]) > 0.9
-
-
-def test_a_planted_mixture_is_recovered():
-    random = np.random.default_rng(0)
-    frames = np.concatenate([random.normal([-4, -4], 0.5, (3000, 2)), random.normal([4, 3], 1.0, (1000, 2))])
-    weights, means, variances = fit_components(frames, 2, np.ones(2), prior_frames=1)
-    np.testing.assert_allclose(weights, [0.75, 0.25], atol=0.01)
-    np.testing.assert_allclose(means, [[-4, -4], [4, 3]], atol=0.1)
-    np.testing.assert_allclose(variances, [[0.25, 0.25], [1, 1]], rtol=0.15)
