@@ -85,12 +85,12 @@ class Viterbi:
             np.empty(cells, np.int64),
             np.full(nodes, -np.inf),
             np.full(nodes, NONE, np.int64),
-            np.resize(starts, nodes),
+            np.append(starts, np.zeros(nodes, np.int64)),
             np.array([0, len(starts), 0, 0], np.int64),
         )
         self._tokens.node_score[starts] = 0
-        self._ends: Ints = np.empty((4096, 5), np.int32)
-        self._end_scores: Floats = np.empty((4096, 1))
+        self._ends: Ints = np.empty((16384, 5), np.int32)
+        self._end_scores: Floats = np.empty((16384, 1))
 
     @property
     def frames(self) -> int:
@@ -141,7 +141,10 @@ def _advance(
     """Returns the lattice's arrays, which may have been replaced by larger ones."""
     slots, slot_node, slot_branch, cell_score, cell_origin, node_score, node_previous, active_nodes, counts = tokens
     count, node_count, end_count, frame = counts[0], counts[1], counts[2], counts[3]
-    trees, first_state, log_stay, log_leave = graph.trees, chains.first_state, chains.log_stay, chains.log_leave
+    # Unpacked once, for numba would count a reference to an array each time that it is taken from a tuple.
+    first_arc, final_log_weight, best_log_weight, roots, _, targets, _, arc_log_weight, trees, filler_node = graph
+    branch_unit, first_child, look_ahead, first_end, end_arc, end_entry, end_log_weight = trees
+    first_state, log_stay, log_leave = chains.first_state, chains.log_stay, chains.log_leave
     exit_score, exit_origin = np.empty(len(slots)), np.empty(len(slots), np.int64)
     # The best score of each active unit and then of each newcomer, and the newcomers' node, branch and origin.
     tops, newcomers = np.empty((2 * len(slots), 1)), np.empty((2 * len(slots), 3), np.int64)
@@ -154,9 +157,10 @@ def _advance(
         while mask < 3 * count:
             mask = 2 * mask + 1
         places[: mask + 1] = NONE
+        most, best, worst = count, -np.inf, np.inf
         for index in range(count):
             slot = slots[index]
-            unit = trees.unit[slot_branch[slot]]
+            unit = branch_unit[slot_branch[slot]]
             arriving, origin, top, cell = -np.inf, 0, -np.inf, np.uint64(0)
             # Unsigned indices spare numba its test for negative ones.
             for state in range(np.uint64(first_state[unit]), np.uint64(first_state[unit + 1])):
@@ -167,23 +171,30 @@ def _advance(
                 cell_score[slot, cell] = score = max(arriving, staying) + scores[state]
                 arriving, origin, top, cell = old + log_leave[state], old_origin, max(top, score), cell + np.uint64(1)
             exit_score[index], exit_origin[index], tops[index, 0] = arriving, origin, top
+            most += first_child[slot_branch[slot] + 1] - first_child[slot_branch[slot]]
+            best, worst = max(best, top), min(worst, top)
             place = _hashed(slot_node[slot], slot_branch[slot], mask)
             while places[place] != NONE:
                 place = (place + 1) & mask
             places[place] = index
 
         # Paths enter the units that follow a finished unit or a live node. Newcomers can only raise the cut-off.
-        cutoff, total = _cutoff(tops, count, pruning), count
+        cutoff, total = min(best - pruning.beam, worst) if count >= pruning.min_active else -np.inf, count
+        # Arrays grow only between the loops, inside which numba would count references to them at every turn.
+        for index in range(node_count):
+            most += first_child[roots[active_nodes[index]] + 1] - first_child[roots[active_nodes[index]]]
+        while len(tops) < most:
+            tops, newcomers = _doubled(tops), _doubled(newcomers)
         for index in range(count + node_count):
             if index < count:
                 node, parent = slot_node[slots[index]], slot_branch[slots[index]]
-                arriving, origin = exit_score[index] - trees.look_ahead[parent], exit_origin[index]
+                arriving, origin = exit_score[index] - look_ahead[parent], exit_origin[index]
             else:
                 node = active_nodes[index - count]
-                parent, arriving = graph.root[node], node_score[node] + graph.best_log_weight[node]
+                parent, arriving = roots[node], node_score[node] + best_log_weight[node]
                 origin = (node_previous[node] + 1) * _FRAME_RANGE + frame
-            for branch in range(trees.first_child[parent], trees.first_child[parent + 1]):
-                score = arriving + trees.look_ahead[branch] + scores[first_state[trees.unit[branch]]]
+            for branch in range(first_child[parent], first_child[parent + 1]):
+                score = arriving + look_ahead[branch] + scores[first_state[branch_unit[branch]]]
                 if score < cutoff or score == -np.inf:
                     continue
                 place = _hashed(node, branch, mask)
@@ -192,8 +203,6 @@ def _advance(
                     place = (place + 1) & mask
                     found = places[place]
                 if found == NONE:
-                    if total == len(tops):
-                        tops, newcomers = _doubled(tops), _doubled(newcomers)
                     tops[total, 0], newcomers[total, 0] = score, node
                     newcomers[total, 1], newcomers[total, 2] = branch, origin
                     total += 1
@@ -229,14 +238,14 @@ def _advance(
         best_node, kept, restart_score, restart_previous = NONE, 0, -np.inf, NONE
         for node in active_nodes[:node_count]:
             node_score[node] += log_stay[PAUSE] + scores[PAUSE]
-            if node_score[node] <= cutoff and node != 0 and node != graph.filler_node:
+            if node_score[node] <= cutoff and node != 0 and node != filler_node:
                 node_score[node] = -np.inf
                 continue
             active_nodes[kept] = node
             kept += 1
             if node_score[node] >= best:
                 best, best_node = node_score[node], node
-            previous, score = node_previous[node], node_score[node] + graph.final_log_weight[node] - 1
+            previous, score = node_previous[node], node_score[node] + final_log_weight[node] - 1
             if previous != NONE and 0 < restart_frames <= frame + 1 - ends[previous, 3] and score > restart_score:
                 restart_score, restart_previous = score, previous
         node_count = kept
@@ -248,31 +257,34 @@ def _advance(
             branch, cell_number = slot_branch[best_slot], 0
             while cell_score[best_slot, cell_number] < best:
                 cell_number += 1
-            while trees.first_end[branch] == trees.first_end[branch + 1]:
-                branch = trees.first_child[branch]
+            while first_end[branch] == first_end[branch + 1]:
+                branch = first_child[branch]
             origin = cell_origin[best_slot, cell_number]
-            leaders[1, row] = graph.first_arc[slot_node[best_slot]] + trees.end_arc[trees.first_end[branch]]
+            leaders[1, row] = first_arc[slot_node[best_slot]] + end_arc[first_end[branch]]
             leaders[2, row], leaders[3, row] = origin % _FRAME_RANGE, origin // _FRAME_RANGE - 1
-        for node in (0, max(graph.filler_node, 0)):
+        for node in (0, max(filler_node, 0)):
             if restart_score > node_score[node]:
                 node_score[node], node_previous[node] = restart_score, restart_previous
 
         # Finish the words that can finish.
-        frame += 1
-        for slot in slots[:count]:
+        frame, most = frame + 1, end_count
+        for index in range(count):
+            most += first_end[slot_branch[slots[index]] + 1] - first_end[slot_branch[slots[index]]]
+        while len(ends) < most:
+            ends, end_scores = _doubled(ends), _doubled(end_scores)
+        for index in range(count):
+            slot = slots[index]
             node, branch = slot_node[slot], slot_branch[slot]
-            state = first_state[trees.unit[branch] + 1] - 1
-            last = state - first_state[trees.unit[branch]]
-            unpaid = log_leave[state] - trees.look_ahead[branch] - graph.best_log_weight[node]
-            for end in range(trees.first_end[branch], trees.first_end[branch + 1]):
-                arc = graph.first_arc[node] + trees.end_arc[end]
-                score = cell_score[slot, last] + unpaid + graph.log_weight[arc] + trees.end_log_weight[end]
-                target, origin = graph.target[arc], cell_origin[slot, last]
+            state = first_state[branch_unit[branch] + 1] - 1
+            last = state - first_state[branch_unit[branch]]
+            unpaid = log_leave[state] - look_ahead[branch] - best_log_weight[node]
+            for end in range(first_end[branch], first_end[branch + 1]):
+                arc = first_arc[node] + end_arc[end]
+                score = cell_score[slot, last] + unpaid + arc_log_weight[arc] + end_log_weight[end]
+                target, origin = targets[arc], cell_origin[slot, last]
                 if not score > cutoff or (score <= node_score[target] and score < rival_floor):
                     continue
-                if end_count == len(ends):
-                    ends, end_scores = _doubled(ends), _doubled(end_scores)
-                ends[end_count, 0], ends[end_count, 1], end_scores[end_count, 0] = arc, trees.end_entry[end], score
+                ends[end_count, 0], ends[end_count, 1], end_scores[end_count, 0] = arc, end_entry[end], score
                 ends[end_count, 2], ends[end_count, 3] = origin % _FRAME_RANGE, frame
                 ends[end_count, 4] = origin // _FRAME_RANGE - 1
                 if score > node_score[target]:
