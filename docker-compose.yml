@@ -93,7 +93,8 @@ services:
   decoder:
     <<: *worker
     command: [speechread, worker, decoder]
-    mem_limit: 2g
+    # Half of this is for "english".
+    mem_limit: 3g
 
   trainer:
     <<: *worker

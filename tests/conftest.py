@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 import speechread
+from speechread.folders import cache_folder
 from speechread.pretrained import files
 from speechread.synthetic.corpus import GRAMMAR, write_clip, write_corpus
 from tests.support.servers import RedisServer
@@ -15,6 +16,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+PRETRAINED = cache_folder() / "pretrained"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -88,8 +90,9 @@ def data():
 
 @pytest.fixture(scope="session")
 def english(private_folders):
-    try:
-        files.pull()
-    except speechread.SpeechreadError as error:
-        pytest.skip(f"needs a model from Hugging Face: {error}")
+    """The tests never start so large a download themselves, and share the user's copy."""
+    if PRETRAINED.is_dir():
+        (cache_folder() / PRETRAINED.name).symlink_to(PRETRAINED)
+    if files.pending_download():
+        pytest.skip('needs the model "english"; run "speechread pull"')
     return speechread.load("english")

@@ -19,12 +19,12 @@ from speechread.errors import SpeechreadError, refuse_unknown
 from speechread.transcript import Partial, Transcript, Utterance
 
 LARGEST_MESSAGE_BYTES = 2**20
-_OPTIONS = ("model", "modality", "grammar", "audio_weight", "added_noise_db", "outlines")
+_OPTIONS = ("model", "modality", "grammar", "audio_weight", "min_confidence", "added_noise_db", "outlines")
 UPLOAD_OPTIONS, STREAM_OPTIONS = (*_OPTIONS, "timeout"), (*_OPTIONS, "push_to_talk", "api_key")
 
 
 class Client:
-    """Options are those of the HTTP API: `model`, `modality`, `grammar` (its text) and `audio_weight`."""
+    """Options are those of the HTTP API: `model`, `modality`, `grammar` (its text), `min_confidence` and so on."""
 
     def __init__(self, url: str = "http://127.0.0.1:8000", api_key: str | None = None) -> None:
         if api_key and not (api_key.isascii() and api_key.isprintable()):

@@ -9,7 +9,7 @@ from speechread.blocks import FRAME_RATE_HZ, Features, TrackReport
 from speechread.calibration import UNCALIBRATED, Calibration
 from speechread.errors import SpeechreadError
 from speechread.limits import MAX_WAITING_MARKS
-from speechread.transcript import Modality, Outline
+from speechread.transcript import Modality, Outline, Slots
 
 
 class Mark(msgspec.Struct, frozen=True, tag=True):
@@ -55,7 +55,7 @@ class Measures(msgspec.Struct, frozen=True):
 
 class Candidate(msgspec.Struct, frozen=True):
     words: list[str]
-    slots: dict[str, str]
+    slots: Slots
     alignments: dict[Modality, ScoredAlignment]
 
 
@@ -72,6 +72,7 @@ class Evidence(msgspec.Struct, frozen=True, tag=True):
     """Something was heard, but no sentence explains it better than a pause does."""
     dictated: bool = False
     """There was no grammar."""
+    crosstalk_seconds: float = 0.0
 
     def favourite(self, name: Modality) -> Candidate:
         return max(self.candidates, key=lambda candidate: candidate.alignments[name].log_score)
@@ -99,11 +100,18 @@ class Seen(msgspec.Struct, frozen=True, tag=True):
     outline: Outline
 
 
+class Crosstalk(msgspec.Struct, frozen=True, tag=True):
+    """Moments at which the sound's channels had different voices. It comes before their features."""
+
+    moments: list[tuple[float, float]]
+    """The start and the length of each, in seconds."""
+
+
 class Summary(msgspec.Struct, frozen=True, tag=True):
     """The decoder's last event."""
 
     reports: dict[Modality, TrackReport]
 
 
-Track: TypeAlias = Iterator[Features | Mark | Seen | TrackReport]
+Track: TypeAlias = Iterator[Features | Mark | Seen | Crosstalk | TrackReport]
 DecoderEvent: TypeAlias = Evidence | Guess | Seen | Summary

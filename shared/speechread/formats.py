@@ -6,12 +6,12 @@ from typing import Literal
 
 import msgspec
 
-from speechread.transcript import Aligned, Interval, Transcript, Utterance
+from speechread.transcript import Aligned, Interval, Transcript, Utterance, Word
 
 Format = Literal["text", "json", "srt", "vtt"]
 VTT_HEADER = "WEBVTT\n\n"
-# Two lines of a subtitle.
-LONGEST_CUE_CHARACTERS = 84
+# A cue has at most two lines, of about this length.
+LINE_CHARACTERS, LONGEST_CUE_SECONDS = 42, 7.0
 
 
 def formatted(transcript: Transcript, format: Format) -> str:
@@ -34,12 +34,12 @@ class Subtitles:
 
     def cues(self, utterance: Utterance) -> str:
         cues = []
-        for start, end, text in _pieces(utterance) if utterance.accepted else ():
+        for start, end, text in _pieces(utterance.words) if utterance.accepted else ():
             self._count += 1
             times = f"{self._clock(start)} --> {self._clock(end)}"
-            cues.append(
-                f"{self._count}\n{times}\n{text}\n\n" if self._is_srt else f"{times}\n{html.escape(text, False)}\n\n"
-            )
+            # SRT has no escapes, and its players take "<" for the start of a tag.
+            text = text.replace("<", "＜") if self._is_srt else html.escape(text, False)
+            cues.append(f"{self._count}\n" * self._is_srt + f"{times}\n{text}\n\n")
         return "".join(cues)
 
     def _clock(self, seconds: float) -> str:
@@ -49,17 +49,20 @@ class Subtitles:
         )
 
 
-def _pieces(utterance: Utterance) -> Iterator[tuple[float, float, str]]:
-    first, *others = utterance.words
-    start, end, text = first.start, first.end, first.word
-    for word in others:
-        if len(text) + 1 + len(word.word) > LONGEST_CUE_CHARACTERS:
-            yield start, end, text
-            start, text = word.start, word.word
-        else:
-            text += " " + word.word
-        end = word.end
-    yield start, end, text
+def _pieces(words: Sequence[Word]) -> Iterator[tuple[float, float, str]]:
+    """Too much for one cue is parted at the longest pause near its middle."""
+    text, start, end = " ".join(word.word for word in words), words[0].start, words[-1].end
+    if len(words) == 1 or (len(text) <= 2 * LINE_CHARACTERS and end - start <= LONGEST_CUE_SECONDS):
+        spaces = [at for at, character in enumerate(text) if character == " "]
+        if spaces and len(text) > LINE_CHARACTERS:
+            middle = min(spaces, key=lambda at: abs(2 * at - len(text)))
+            text = f"{text[:middle]}\n{text[middle + 1 :]}"
+        yield start, end, text
+        return
+    places = range(max(len(words) // 4, 1), len(words) - max(len(words) // 4, 1) + 1)
+    cut = max(places, key=lambda at: (round(words[at].start - words[at - 1].end, 1), -abs(2 * at - len(words))))
+    yield from _pieces(words[:cut])
+    yield from _pieces(words[cut:])
 
 
 def textgrid(aligned: Aligned) -> str:

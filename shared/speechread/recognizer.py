@@ -46,15 +46,16 @@ class Recognizer:
         modality: ModalityChoice = "av",
         grammar: GrammarSource = None,
         audio_weight: float | None = None,
+        min_confidence: float | None = None,
         progress: Progress = no_progress,
     ) -> Transcript:
         """`clip` is a path, the bytes of a file, or an open binary file. `grammar` is its text, or a Path."""
-        options = self.options(modality, grammar, audio_weight)
+        options = self.options(modality, grammar, audio_weight, min_confidence)
         with self._opened(clip, modality) as clips:
             first = next(iter(clips.values()))
             tracks = {track: self.track(track, clip) for track, clip in clips.items()}
             events = self.decode(tracks, options, lambda step, done, _: progress(step, done, first.stated_seconds))
-            return transcript_of(events, first.name, self.model.name, audio_weight)
+            return transcript_of(events, first.name, self.model.name, options)
 
     def align(self, clip: ClipSource, text: str, *, modality: ModalityChoice = "av") -> Aligned:
         """Finds when each word of `text` is said."""
@@ -87,10 +88,11 @@ class Recognizer:
         modality: ModalityChoice = "av",
         grammar: GrammarSource = None,
         audio_weight: float | None = None,
+        min_confidence: float | None = None,
         push_to_talk: bool = False,
     ) -> Iterator[Partial | Utterance]:
         """Reads the pieces of one container, cut anywhere, as they come. Yields partials and each final utterance."""
-        options = self.options(modality, grammar, audio_weight)
+        options = self.options(modality, grammar, audio_weight, min_confidence)
         names = self.model.modalities(modality)
         tracks = {
             name: live_track(copy, partial(self.track, name))
@@ -102,13 +104,19 @@ class Recognizer:
                 if isinstance(event, Guess):
                     yield Partial(event.text)
                 elif isinstance(event, Evidence):
-                    yield fuse(event, audio_weight)
+                    yield fuse(event, audio_weight, min_confidence)
                 elif isinstance(event, Summary):
                     require_a_track(event.reports, STREAM_NAME)
 
-    def options(self, modality: ModalityChoice, grammar: GrammarSource, audio_weight: float | None) -> Options:
+    def options(
+        self,
+        modality: ModalityChoice,
+        grammar: GrammarSource,
+        audio_weight: float | None,
+        min_confidence: float | None = None,
+    ) -> Options:
         text, name = grammar_text(grammar)
-        self.model.check(options := Options(modality, text, audio_weight), name)
+        self.model.check(options := Options(modality, text, audio_weight, min_confidence=min_confidence), name)
         return options
 
     def track(self, modality: Modality, clip: Clip) -> Track:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from speechread.blocks import FRAME_RATE_HZ, Features, Mouths, TrackReport, run_stage
-from speechread.evidence import Mark, Seen, Track
+from speechread.blocks import FRAME_RATE_HZ, Mouths, TrackReport, run_stage
+from speechread.evidence import Crosstalk, Mark, Seen, Track
 from speechread.features.lips import LipStage
 from speechread.features.mouths import MouthSource, MouthStage, Outliner, outliner
 from speechread.media.clip import Clip
@@ -22,12 +22,15 @@ def _block_seconds(clip: Clip) -> float:
     return LIVE_BLOCK_SECONDS if clip.live else FILE_BLOCK_SECONDS
 
 
-def sound_track(clip: Clip, model: Model, added_noise_db: float | None = None) -> Iterator[Features | TrackReport]:
+def sound_track(clip: Clip, model: Model, added_noise_db: float | None = None) -> Track:
     frames = audible = 0
     pieces = read_sound(clip, _block_seconds(clip))
     for block in run_stage(
         model.sound_front_end(), pieces if added_noise_db is None else with_hiss(pieces, added_noise_db)
     ):
+        if clip.crosstalk:
+            yield Crosstalk(clip.crosstalk.copy())
+            clip.crosstalk.clear()
         if len(block):
             frames += len(block)
             audible += int(block.present.sum())

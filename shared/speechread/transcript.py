@@ -5,6 +5,7 @@ from typing import Literal
 
 Modality = Literal["audio", "visual"]
 ModalityChoice = Literal["av", "audio", "visual"]
+Slots = dict[str, str | int]
 CHOICE_NOUNS = {"audio": "sound", "visual": "lips", "av": "both"}
 
 
@@ -38,7 +39,7 @@ class Utterance:
     confidence: float
     modalities: list[Modality]
     audio_weight: float
-    slots: dict[str, str]
+    slots: Slots
     words: list[Word]
     alternatives: list[Alternative]
     heard: dict[Modality, str]

@@ -108,3 +108,18 @@ def test_a_recording_that_a_crash_left_whole_is_cut_down_by_the_next_training(fo
         cut = server.get(f"{LESSON}/takes/{server.get(LESSON).json()['takes'][-1]['id']}").content
     assert not whole.exists()
     assert speechread.load(RELEASE / "mixtures.speechread").transcribe(cut).duration < 0.6 * seconds
+
+
+def test_takes_of_a_phrase_with_a_sign_stay_that_phrase_s(folder):
+    """0.1.0 stored "go -5" as "go 5"."""
+    lesson = folder / "lessons" / "Zoë"
+    for path, old, new in (
+        (lesson / "lesson.json", "Go red one!", "Go -5"),
+        *((path, "go red one", "go 5") for path in lesson.glob("takes/*.json")),
+    ):
+        path.write_text(path.read_text().replace(old, new))
+    with server_in_threads(models=folder) as server:
+        before = server.get(LESSON).json()
+        server.put(LESSON, json={"voice": True, "phrases": ["Go 5", *before["phrases"]]}).raise_for_status()
+        for each in (before, server.get(LESSON).json()):
+            assert [take["text"] for take in each["takes"] if take["text"][:2] == "go"] == ["go -5"] * 2

@@ -6,8 +6,10 @@ import sys
 import numpy as np
 import psutil
 import pytest
+from scipy.io import wavfile
 
 from speechread.errors import SpeechreadError
+from speechread.media.sound import load_sound
 from tests.support.media import ffmpeg, remuxed, wav
 
 BOTH, SOUND, LIPS = ["audio", "visual"], ["audio"], ["visual"]
@@ -162,3 +164,37 @@ def test_recognition_imports_neither_training_nor_the_server(clip, model_path):
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "speechread.recognizer" in modules
     assert not {"speechread.training", "speechread_server", "fastapi", "redis", "torch"} & set(modules)
+
+
+def test_accepted_means_a_confidence_of_at_least_min_confidence(recognizer, clip):
+    for grammar in (None, "lift blue one", "stop red four"):
+        (usual,) = recognizer.transcribe(clip.path, grammar=grammar).utterances
+        assert usual.accepted == (usual.confidence >= 0.5)
+        for least in (0, usual.confidence, min(usual.confidence + 0.001, 1)) if usual.text else ():
+            (utterance,) = recognizer.transcribe(clip.path, grammar=grammar, min_confidence=least).utterances
+            assert (utterance.accepted, utterance.reason is None) == (usual.confidence >= least,) * 2
+    with pytest.raises(SpeechreadError, match="from 0 to 1"):
+        recognizer.transcribe(clip.path, min_confidence=50)
+
+
+def test_a_taught_model_says_a_range_in_the_words_that_it_knows(recognizer, clip):
+    (utterance,) = recognizer.transcribe(clip.path, grammar="lift (red | blue) {1..4:count}").utterances
+    assert (utterance.text, utterance.slots) == ("lift blue 2", {"count": 2})
+
+
+@pytest.mark.parametrize("second", ["another voice", "the same voice, echoing", "noise", "another voice, later"])
+def test_only_two_voices_at_once_on_two_channels_are_refused(tmp_path, recognizer, clip, second):
+    random, voice = np.random.default_rng(0), load_sound(clip.path)
+    room = np.append(1, random.normal(0, 0.06, 3000) * np.exp(-np.arange(3000) / 600))
+    # Played faster, it has another pitch and other words at each moment.
+    other = np.resize(np.interp(np.arange(0, len(voice), 1.37), np.arange(len(voice)), voice)[::-1], len(voice))
+    right = {
+        "another voice": other,
+        "the same voice, echoing": np.convolve(np.roll(voice, 20), room)[: len(voice)],
+        "noise": random.normal(0, voice.std() / 4, len(voice)),
+        "another voice, later": np.concatenate([0 * voice, 0 * voice, other]),
+    }[second]
+    channels = np.column_stack([np.pad(voice, (0, len(right) - len(voice))), right])
+    wavfile.write(tmp_path / "two.wav", 16000, channels.astype("f"))
+    first = recognizer.transcribe(tmp_path / "two.wav", modality="audio").utterances[0]
+    assert ("Two voices" in (first.reason or "")) == (second == "another voice")

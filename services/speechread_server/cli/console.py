@@ -21,6 +21,10 @@ ModelsOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The folder in which model names are looked up.")
 ]
 WeightOption = Annotated[float | None, typer.Option(min=0, max=1, help="The sound's share. Automatic by default.")]
+ConfidenceOption = Annotated[
+    float | None,
+    typer.Option(min=0, max=1, show_default="0.5", help="Under a grammar, the least that is accepted."),
+]
 ManifestArgument = Annotated[
     Path, typer.Argument(help='A table with "path" and "text" columns, or a folder of labelled clips.')
 ]

@@ -8,6 +8,7 @@ import typer
 from speechread.errors import SpeechreadError
 from speechread.transcript import CHOICE_NOUNS
 from speechread_server.cli.console import (
+    ConfidenceOption,
     GrammarOption,
     ManifestArgument,
     Modality,
@@ -32,6 +33,7 @@ def evaluate(
     modality: Annotated[Modality | None, typer.Option(help="By default, each and both.")] = None,
     grammar: GrammarOption = None,
     audio_weight: WeightOption = None,
+    min_confidence: ConfidenceOption = None,
     noise: Annotated[str | None, typer.Option(metavar="FILE|white", help="Noise to mix into the sound.")] = None,
     snr: Annotated[list[float] | None, typer.Option(metavar="DB...", help="Signal-to-noise ratios.")] = None,
     against: Annotated[
@@ -59,6 +61,7 @@ def evaluate(
             modality=modality,
             grammar=grammar,
             audio_weight=audio_weight,
+            min_confidence=min_confidence,
             noise=noise,
             snr=ratios,
             against=load(against, models) if against else None,

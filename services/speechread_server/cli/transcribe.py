@@ -14,6 +14,7 @@ from speechread.errors import SpeechreadError
 from speechread.progress import Progress, counted, no_progress
 from speechread.transcript import Partial, Transcript, Utterance
 from speechread_server.cli.console import (
+    ConfidenceOption,
     GrammarOption,
     Modality,
     ModelOption,
@@ -39,6 +40,7 @@ def transcribe(
     modality: Modality = "av",
     grammar: GrammarOption = None,
     audio_weight: WeightOption = None,
+    min_confidence: ConfidenceOption = None,
     format: Annotated[Format, typer.Option(help="text and json give one line for each clip, in order.")] = "text",
     models: ModelsOption = None,
     server: Annotated[str | None, typer.Option(metavar="URL", help="Let this server do the work.")] = None,
@@ -47,7 +49,7 @@ def transcribe(
     """Print the words in clips."""
     if len(clips) > 1 and (format in ("srt", "vtt") or STANDARD_INPUT in clips):
         raise SpeechreadError("invalid_request", "Subtitles and standard input take one clip at a time.")
-    options: dict[str, Any] = {"modality": modality, "audio_weight": audio_weight}
+    options: dict[str, Any] = {"modality": modality, "audio_weight": audio_weight, "min_confidence": min_confidence}
     source: _Local | _Remote
     if server:
         from speechread.text_files import read_text

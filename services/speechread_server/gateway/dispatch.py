@@ -131,7 +131,7 @@ class Dispatcher:
 
     def transcript(self, job: RecognitionJob, events: Iterable[DecoderEvent]) -> Transcript:
         """Late integration."""
-        return transcript_of(events, job.clip_name, job.model, job.options.audio_weight)
+        return transcript_of(events, job.clip_name, job.model, job.options)
 
     def require_workers(self, roles: Sequence[Role]) -> dict[Role, int]:
         """Each of these stages' number of workers. Raises if one has none."""

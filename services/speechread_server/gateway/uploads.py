@@ -49,6 +49,10 @@ async def _upload(
     audio_weight: Annotated[
         float | None, Form(ge=0, le=1, description="The sound's share. Automatic if absent.")
     ] = None,
+    min_confidence: Annotated[
+        float | None,
+        Form(ge=0, le=1, description="Under a grammar, the least that is accepted. 0.5 if absent."),
+    ] = None,
     timeout: Annotated[float | None, Form(gt=0, description="Seconds after which the job is given up.")] = None,
     added_noise_db: Annotated[
         float | None, Form(ge=-100, le=20, description="Adds hiss at this level against full scale.")
@@ -58,7 +62,8 @@ async def _upload(
     if grammar is not None and not isinstance(grammar, str):
         content = await grammar.read(4 * MAX_GRAMMAR_CHARACTERS + 4)
         grammar = await run_sync(decode_text, content, grammar.filename or "grammar", "invalid_grammar")
-    return Upload(file, model, Options(modality, grammar, audio_weight, False, added_noise_db, outlines), timeout)
+    options = Options(modality, grammar, audio_weight, False, added_noise_db, outlines, min_confidence)
+    return Upload(file, model, options, timeout)
 
 
 UploadForm = Annotated[Upload, Depends(_upload)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from speechread.blocks import Features, Mouths, TrackReport
 from speechread.errors import ErrorCode, SpeechreadError
-from speechread.evidence import Evidence, Guess, Mark, Seen, Summary
+from speechread.evidence import Crosstalk, Evidence, Guess, Mark, Seen, Summary
 from speechread.model.model import Model
 from speechread.options import Options
 from speechread.store.models import ModelStore
@@ -123,7 +123,9 @@ class Remarks(msgspec.Struct, frozen=True, tag=True):
     remarks: list[str]
 
 
-Message: TypeAlias = Piece | Mark | Mouths | Features | TrackReport | Seen | Guess | Evidence | Summary | Remarks
+Message: TypeAlias = (
+    Piece | Mark | Mouths | Features | TrackReport | Seen | Crosstalk | Guess | Evidence | Summary | Remarks
+)
 _ARRAY_TYPES = {"float32", "uint8", "bool"}
 
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import cast
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from speechread.evidence import Candidate, Evidence, Measures, ScoredAlignment
 from speechread.hmm.alignment import Alignment, align, best_path
 from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.graph import GRAMMAR_SCALE, sentence_graph
+from speechread.hmm.lexicon import Lexicon
 from speechread.hmm.nbest import Hypothesis, n_best
 from speechread.hmm.topology import PAUSE, Topology
+from speechread.language.ranges import whole_words
 from speechread.model.model import Model
 from speechread.model.scorers import Scorer
 from speechread.transcript import Modality
@@ -60,23 +63,35 @@ def evidence_from(
     model: Model, graphs: Mapping[Modality, DecodingGraph], scores: Mapping[Modality, Floats], segment: Segment
 ) -> Evidence | None:
     """From each live track's (rows, states) log scores."""
-    start, penalty = segment.first_frame / FRAME_RATE_HZ, model.recipe.hmm.word_penalty
-    aligners = {name: _Aligner(graphs[name], model.scorers[name], matrix, start) for name, matrix in scores.items()}
-    candidates = []
+    penalty = model.recipe.hmm.word_penalty
+    aligners = {name: _Aligner(graphs[name], model.scorers[name], each, segment) for name, each in scores.items()}
+    sentences: dict[tuple[str, ...], dict[Modality, ScoredAlignment]] = {}
     for words, found in _hypotheses(graphs, scores).items():
         alignments = {
             name: aligner.align(found[name]) if name in found else aligner.align_words(words, penalty)
             for name, aligner in aligners.items()
         }
         if None not in alignments.values():
-            slots = segment.grammar.slots(words)
-            candidates.append(Candidate(list(words), slots, cast(dict[Modality, ScoredAlignment], alignments)))
+            sentences[words] = {name: each for name, each in alignments.items() if each}
+    for name in scores if sentences and segment.grammar is not DICTATION else ():
+        best = max((each[name] for each in sentences.values()), key=lambda each: each.log_score)
+        if (again := model.scorers[name].second_opinion(segment.tracks[name], max(best.regrets))) is not None:
+            aligner = _Aligner(graphs[name], model.scorers[name], again, segment)
+            shift = _pause_log_score(graphs[name], scores[name]) - _pause_log_score(graphs[name], again)
+            for words, each in sentences.items():
+                each[name] = _averaged(each[name], aligner.align_words(words, penalty), shift)
+    candidates: dict[tuple[str, ...], Candidate] = {}
+    for words, each in sentences.items():
+        whole, parts = zip(*whole_words(words), strict=True)
+        joined = {name: _joined(alignment, parts) for name, alignment in each.items()}
+        candidates.setdefault(whole, Candidate(list(whole), segment.grammar.slots(words), joined))
     tracks = {
         name: Measures(_pause_log_score(graphs[name], matrix), _quality(name, segment.tracks[name], segment.speech))
         for name, matrix in scores.items()
     }
-    end, dictated = (segment.first_frame + len(segment.speech)) / FRAME_RATE_HZ, segment.grammar is DICTATION
-    return Evidence(start, end, candidates, tracks, model.calibration, dictated=dictated) if candidates else None
+    dictated = segment.grammar is DICTATION
+    evidence = Evidence(*segment.bounds, list(candidates.values()), tracks, model.calibration, dictated=dictated)
+    return evidence if candidates else None
 
 
 def warm_up() -> None:
@@ -90,12 +105,14 @@ def warm_up() -> None:
 class _Aligner:
     """Aligns sentences to one track, and measures each word against what would have fitted there instead."""
 
-    def __init__(self, graph: DecodingGraph, scorer: Scorer, log_scores: Floats, start: float) -> None:
+    def __init__(self, graph: DecodingGraph, scorer: Scorer, log_scores: Floats, segment: Segment) -> None:
+        (start, end), dictated = segment.bounds, segment.grammar is DICTATION
         self._graph, self._rate, self._scores, self._start = graph, scorer.frame_rate, log_scores, start
+        self._latest = [end - 1 / FRAME_RATE_HZ, end]
         self._ceiling = np.append(0, np.cumsum(log_scores.max(axis=1), dtype=np.float64))
-        free = free_graph(scorer.lexicon)
-        path = best_path(free.graph, free.topology.chains, log_scores)
-        self._free = self._running_score(path) if path else self._ceiling
+        self._rivals: list[tuple[float, int, int]] = []
+        # With no grammar there is nothing to regret, so words are measured against certainty.
+        self._free = self._ceiling if dictated else self._without_grammar(scorer.lexicon)
 
     def align_words(self, words: Sequence[str], word_penalty: float) -> ScoredAlignment | None:
         """For a sentence that was found in the other track's units. None if it does not fit into these frames."""
@@ -109,16 +126,54 @@ class _Aligner:
         alignment = align(self._graph.topology.chains, hypothesis.words, self._scores)
         assert alignment is not None, "the search has just found a path for these words"
         own, (starts, ends) = self._running_score(alignment), alignment.spans.T
-        lost, regretted = self._ceiling - own, self._free - own
-        spans = [(start, end) for start, end in (self._start + alignment.spans / self._rate).round(2).tolist()]
+        lost, regretted = self._ceiling - own, self._weighed(self._free - own)
+        times = np.minimum(self._start + alignment.spans / self._rate, self._latest)
+        spans = [(start, end) for start, end in times.round(2).tolist()]
         # Each word also answers for the pause after it, and the first for the one before: speech may lie there too.
         regrets = np.diff(regretted[[0, *starts[1:], -1]])
+        regrets -= GRAMMAR_SCALE * self._graph.topology.chains.log_weights[list(hypothesis.words)]
         shortfalls = (lost[ends] - lost[starts]) / ((ends - starts) * (FRAME_RATE_HZ // self._rate))
         log_score = float(alignment.log_score + hypothesis.grammar_log_weight)
         return ScoredAlignment(log_score, spans, shortfalls.clip(0).tolist(), regrets.tolist())
 
+    def _without_grammar(self, lexicon: Lexicon) -> Floats:
+        """The running score of the lexicon's rival."""
+        if rival := lexicon.rival(self._scores):
+            path = align(replace(lexicon.topology(), spelled=rival).chains, range(len(rival)), self._scores)
+        else:
+            path = best_path(free_graph(lexicon).graph, free_graph(lexicon).topology.chains, self._scores)
+        if path and rival:
+            stretches = pairwise([*path.spans[:, 0].tolist(), len(self._scores)])
+            self._rivals = [(entry.log_weight, *rows) for entry, rows in zip(rival, stretches, strict=True)]
+        return self._running_score(path) if path else self._ceiling
+
+    def _weighed(self, regretted: Floats) -> Floats:
+        """A running regret, made larger or smaller by the weight of each of the rival's words that caused it."""
+        steps = np.diff(regretted, prepend=0)
+        for log_weight, first, last in self._rivals:
+            if (caused := regretted[last] - regretted[first]) > GRAMMAR_SCALE:
+                steps[first + 1 : last + 1] *= max(1 + GRAMMAR_SCALE * log_weight / caused, 0)
+        return steps.cumsum()
+
     def _running_score(self, alignment: Alignment) -> Floats:
         return np.append(0, np.cumsum(self._scores[np.arange(len(self._scores)), alignment.states], dtype=np.float64))
+
+
+def _averaged(first: ScoredAlignment, second: ScoredAlignment | None, shift: float) -> ScoredAlignment:
+    """At the first one's times. `shift` puts the second's log score on the first's footing."""
+    if second is None:
+        return first
+    shortfalls, regrets = (np.add([first.shortfalls, first.regrets], [second.shortfalls, second.regrets]) / 2).tolist()
+    return ScoredAlignment((first.log_score + second.log_score + shift) / 2, first.spans, shortfalls, regrets)
+
+
+def _joined(alignment: ScoredAlignment, parts: Sequence[slice]) -> ScoredAlignment:
+    """With each number's parts as one word."""
+    if len(parts) == len(alignment.spans):
+        return alignment
+    spans = [(alignment.spans[part][0][0], alignment.spans[part][-1][1]) for part in parts]
+    shortfalls, regrets = ([max(each[part]) for part in parts] for each in (alignment.shortfalls, alignment.regrets))
+    return ScoredAlignment(alignment.log_score, spans, shortfalls, regrets)
 
 
 def _quality(name: Modality, track: Features, speech: Flags) -> float:

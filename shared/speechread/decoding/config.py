@@ -9,10 +9,12 @@ class EndpointerConfig:
 
     # The pause that ends an utterance: when nothing more can be said, when more could be, and when more has to be.
     pause_when_complete: float = 0.22
-    pause_when_open: float = 0.36
+    pause_when_open: float = 1.5
     pause_when_unfinished: float = 1.5
     pause_between_sentences: float = 0.36
     """After this, what follows may be another sentence or chatter. With a filler, no shorter pause ends anything."""
+    pause_round_lone_word: float = 0.7
+    """A command of one word, with chatter this near on both sides, is a word of that chatter."""
     pause_in_dictation: float = 0.8
     lips_patience: float = 2.0
     """Lips get ready and then wait, which looks like a short phrase. With no sound, pauses must be this much longer."""
@@ -52,9 +54,18 @@ class EndpointerConfig:
     """Nor is one this far below the last peak."""
     peak_decay_db: float = 4.0
     """A second."""
+    clearly_speech: float = 3.0
+    """A row that beats a pause by this much, at the end of a window, shows that speech goes on."""
     context: float = 2.0
     """Of speech that has been scored, this much is heard again before the next."""
+    same_voice_db: float = 10.0
+    """Unless the next is this much fainter."""
     lead: float = 0.24
     """Speech may begin this long before its level shows it."""
+    lead_in_dictation: float = 0.8
+    partial_interval: float = 0.8
+    """Longer speech is heard for a partial whenever it has grown by half."""
+    shortest_window: float = 0.64
+    """A clip no longer than this is heard whatever its level."""
     longest_window: float = 8.0
     longest_window_in_dictation: float = 20.0

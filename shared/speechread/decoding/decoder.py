@@ -2,7 +2,10 @@
 
 import math
 from bisect import insort
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+
+import msgspec
 
 from speechread.blocks import FRAME_RATE_HZ, Features, TrackReport
 from speechread.decoding.candidates import gather_evidence
@@ -10,13 +13,25 @@ from speechread.decoding.config import EndpointerConfig
 from speechread.decoding.endpointer import Endpointer, Segment
 from speechread.decoding.first_pass import Frames
 from speechread.decoding.graphs import DICTATION
-from speechread.evidence import DecoderEvent, Evidence, Guess, Mark, Seen, Summary, Track, require_room_for_mark
+from speechread.evidence import (
+    Crosstalk,
+    DecoderEvent,
+    Evidence,
+    Guess,
+    Mark,
+    Seen,
+    Summary,
+    Track,
+    require_room_for_mark,
+)
 from speechread.model.model import Model
 from speechread.progress import Progress, no_progress
 from speechread.transcript import Modality
 
 # However large a stream's pieces are, it gets a partial about once for each short word.
 LARGEST_STEP_FRAMES, LARGEST_LIVE_STEP_FRAMES = 400, 20
+# More than the longest utterance and the frames that wait behind it can hold.
+CROSSTALK_MOMENTS = 4000
 
 
 class Decoder:
@@ -31,6 +46,7 @@ class Decoder:
         self._model, self._partials, self._push_to_talk = model, partials, push_to_talk
         self._endpointer = Endpointer(model, model.compiled_grammar(grammar) or DICTATION, EndpointerConfig())
         self._marks: list[Mark] = []
+        self._crosstalk: deque[tuple[float, float]] = deque(maxlen=CROSSTALK_MOMENTS)
         self._received = 0
         self._partial_text = ""
         self._owed_from: float | None = None
@@ -53,6 +69,8 @@ class Decoder:
                 marks_read[name] += 1
             elif isinstance(item, Seen):
                 yield item
+            elif isinstance(item, Crosstalk):
+                self._crosstalk += item.moments
             elif isinstance(item, TrackReport):
                 reports[name] = item
             else:
@@ -89,7 +107,7 @@ class Decoder:
 
     def finish(self) -> Iterator[Evidence]:
         yield from self.mark(Mark("flush", math.inf))
-        yield from self._close()
+        yield from self._close(is_last=True)
 
     def _frames_until(self, mark: Mark) -> int:
         return round(_seconds(mark) * FRAME_RATE_HZ) - self._received
@@ -97,7 +115,7 @@ class Decoder:
     def _apply(self, mark: Mark) -> Iterator[Evidence]:
         if mark.kind == "grammar":
             grammar = self._model.compiled_grammar(mark.grammar) or DICTATION
-            yield from self._answers(self._endpointer.change_grammar(grammar))
+            self._endpointer.change_grammar(grammar)
             return
         yield from self._close()
         if mark.kind == "utterance_start":
@@ -105,8 +123,8 @@ class Decoder:
         if mark.kind == "utterance_start" or not self._push_to_talk:
             self._endpointer.listen(marked=self._push_to_talk)
 
-    def _close(self) -> Iterator[Evidence]:
-        yield from self._answers(self._endpointer.close())
+    def _close(self, is_last: bool = False) -> Iterator[Evidence]:
+        yield from self._answers(self._endpointer.close(is_last))
         if self._owed_from is not None:
             yield Evidence(self._owed_from, self._endpointer.seconds)
             self._owed_from = None
@@ -116,6 +134,8 @@ class Decoder:
             evidence = gather_evidence(self._model, segment)
             if evidence and (segment.is_explained or all(map(evidence.shows_speech, evidence.tracks))):
                 self._endpointer.note_speech(segment)
+                mixed = sum(length for start, length in self._crosstalk if evidence.start <= start < evidence.end)
+                evidence = msgspec.structs.replace(evidence, crosstalk_seconds=round(mixed, 2))
             else:
                 evidence = Evidence(*segment.seconds, unexplained=True)
             self._owed_from, self._partial_text = None, ""

@@ -1,7 +1,6 @@
-"""The scores that the endpointer searches: frame by frame where scorers have a first pass, and else in windows."""
+"""The scores that the endpointer searches, frame by frame, where the scorers have a first pass."""
 
-import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from typing import NamedTuple
@@ -11,10 +10,10 @@ import numpy as np
 from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.decoding.config import EndpointerConfig
-from speechread.decoding.levels import DECIBELS_PER_NAT, levels_db
+from speechread.decoding.levels import DECIBELS_PER_NAT
 from speechread.features.dynamics import Context
 from speechread.hmm.topology import PAUSE
-from speechread.model.scorers import FirstPass, Scorer
+from speechread.model.scorers import FirstPass
 from speechread.transcript import Modality
 
 Frames = Mapping[Modality, Features]
@@ -58,7 +57,7 @@ class MixedFrames:
         favour_pause_without_signal(mixed, frames)
         yield Scored(frames, mixed)
 
-    def flush(self) -> Iterator[Scored]:
+    def flush(self, is_last: bool = False) -> Iterator[Scored]:
         return iter(())
 
     def preview(self, is_behind: bool) -> Floats | None:
@@ -111,113 +110,3 @@ class MixedFrames:
         scores[~track.present] = -self._config.strongest_veto
         scores[:, PAUSE] = self._config.lips_pause_bonus if name == "visual" else 0
         return np.maximum(scores, -self._config.strongest_veto, out=scores)
-
-
-class Windows:
-    """Runs a scorer that needs context over the sound, in windows that overlap.
-
-    The level only chooses when to run it: at what may be the end of an utterance, so that a stream is answered soon.
-    Scores are given out up to a pause that the scorer itself has found, and the rest is heard again with what follows.
-    """
-
-    BLOCK_FRAMES = 8
-
-    def __init__(self, scorer: Scorer, config: EndpointerConfig) -> None:
-        self._scorer, self._config, self.frame_rate = scorer, config, scorer.frame_rate
-        self._hop = FRAME_RATE_HZ // scorer.frame_rate
-        self._held: list[Features] = []
-        self._first = self._given = self._now = self._ran = self._previewed = self._spoke = 0
-        """Frame numbers: the first that is held, the first with no scores yet, the first not yet looked at, those of
-        the last run and preview, and where the last speech that was scored ends."""
-        self._levels: deque[float] = deque(maxlen=self._frames(config.context) // self.BLOCK_FRAMES)
-        self._peak = -math.inf
-        self._is_due = False
-        """Whether anything without scores may be speech."""
-
-    def feed(self, frames: Frames, dictating: bool) -> Iterator[Scored]:
-        config, block = self._config, self.BLOCK_FRAMES
-        pause = self._frames(config.pause_in_dictation if dictating else config.pause_between_sentences)
-        longest = self._frames(config.longest_window_in_dictation if dictating else config.longest_window)
-        self._held = [Features.join([*self._held, frames["audio"]])]
-        power = 10 ** (levels_db(self._held[0][self._now - self._first :]) / 10)
-        for level in (10 * np.log10(power[: len(power) // block * block].reshape(-1, block).mean(axis=1))).tolist():
-            self._now += block
-            self._levels.append(level)
-            self._peak = max(self._peak - config.peak_decay_db * block / FRAME_RATE_HZ, level)
-            recent = list(self._levels)[-pause // block :]
-            swing = max(recent) - min(recent)
-            rises = level > min(recent) + config.steady_db or len(self._levels) == len(recent)
-            if not self._is_due and swing > config.steady_db and rises and level > self._peak - config.far_below_db:
-                yield from self._give_silence()
-                self._is_due = True
-            quiet = max((self._peak + min(self._levels)) / 2, self._peak - config.far_below_db)
-            is_pause = (max(recent) < quiet or swing < config.steady_db) and self._now - self._ran >= 2 * pause
-            if self._is_due and (is_pause or self._now - self._given >= longest):
-                yield from self._run(self._now, is_last=False)
-        if not self._is_due:
-            yield from self._give_silence()
-
-    def flush(self) -> Iterator[Scored]:
-        end = self._first + sum(map(len, self._held)) // self._hop * self._hop
-        if end > self._given:
-            yield from self._run(end, is_last=True) if self._is_due else self._give(self._silence(end))
-        self._now = max(self._now, end)
-
-    def preview(self, is_behind: bool) -> Floats | None:
-        """The scores so far of what is held back, or None if it is not worth hearing again yet."""
-        unscored, seen = self._now - self._given, max(self._previewed - self._given, 0)
-        if not self._is_due:
-            return self._silence(self._given)
-        if is_behind or unscored - seen < max(self._frames(3 * self._config.lead), seen // 2):
-            return None
-        self._previewed = self._now
-        return self._heard(self._now)
-
-    def doubts(self, words: int) -> bool:
-        return False
-
-    def _run(self, end: int, is_last: bool) -> Iterator[Scored]:
-        scores, lead = self._heard(end), self._frames(self._config.lead) // self._hop
-        doubt = scores[:, PAUSE] - scores[:, : self._scorer.lexicon.topology().state_count].max(axis=1)
-        self._ran, self._is_due = end, not is_last and bool((doubt[-lead:] < 0).any())
-        if self._is_due:
-            # Speech goes on. Its last moments lack context, and are kept for the next run, from the clearest pause on.
-            first, last = max(len(scores) - 12 * lead, 0), len(scores) - 4 * lead
-            clearness = np.convolve(doubt, [1, 2, 3, 2, 1], "same")[first : max(last, first)]
-            scores = scores[: first + len(clearness) - 1 - clearness[::-1].argmax() if len(clearness) else 0]
-        if len(spoken := np.flatnonzero(doubt[: len(scores)] < 0)):
-            self._spoke = self._given + self._hop * (int(spoken[-1]) + 1)
-        yield from self._give(scores)
-
-    def _heard(self, end: int) -> Floats:
-        """The scores from the first frame that has none."""
-        has_speech = self._given - self._spoke < self._frames(self._config.context) // 2 and self._spoke
-        start = max(self._given - self._frames(self._config.context if has_speech else self._config.lead), self._first)
-        window = self._held[0][start - self._first : end - self._first]
-        return self._scorer.log_scores(window, window.present)[(self._given - start) // self._hop :]
-
-    def _give_silence(self) -> Iterator[Scored]:
-        yield from self._give(self._silence(self._now - self._frames(self._config.lead)))
-
-    def _silence(self, end: int) -> Floats:
-        rows, columns = max(end - self._given, 0) // self._hop, self._scorer.lexicon.topology().state_count + 1
-        scores = np.full((rows, columns), -10 * self._config.filler_penalty, np.float32)
-        scores[:, PAUSE] = 0
-        return scores
-
-    def _give(self, scores: Floats) -> Iterator[Scored]:
-        if len(scores):
-            start, self._given = self._given, self._given + self._hop * len(scores)
-            sound = self._held[0][start - self._first : self._given - self._first]
-            first = max(self._given - self._frames(self._config.context), self._first)
-            self._held, self._first = [self._held[0][first - self._first :]], first
-            yield Scored({"audio": Features(sound.values, sound.present)}, scores)
-
-    def _frames(self, seconds: float) -> int:
-        """In whole blocks, rounded up."""
-        return self.BLOCK_FRAMES * math.ceil(round(seconds * FRAME_RATE_HZ) / self.BLOCK_FRAMES)
-
-
-def first_pass_of(scorers: Mapping[Modality, Scorer], config: EndpointerConfig) -> MixedFrames | Windows:
-    passes = {name: scorer.first_pass for name, scorer in scorers.items() if scorer.first_pass}
-    return MixedFrames(passes, config) if passes else Windows(scorers["audio"], config)

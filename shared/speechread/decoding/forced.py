@@ -8,7 +8,8 @@ import numpy as np
 from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.decoding.config import EndpointerConfig
-from speechread.decoding.first_pass import Frames, Windows, favour_pause_without_signal
+from speechread.decoding.first_pass import Frames, favour_pause_without_signal
+from speechread.decoding.windows import Windows
 from speechread.features.dynamics import movement
 from speechread.hmm.alignment import Alignment, align, pronounced
 from speechread.hmm.topology import PAUSE, Topology

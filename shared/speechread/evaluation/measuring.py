@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from speechread.arrays import Floats
@@ -15,7 +16,7 @@ from speechread.corpus.manifest import LabelledClip, read_manifest
 from speechread.errors import SpeechreadError
 from speechread.evaluation.report import write_report
 from speechread.evaluation.results import Evaluation, Outcome, result_of
-from speechread.evidence import Mark, Seen, Track
+from speechread.evidence import Crosstalk, Mark, Seen, Track
 from speechread.fusion.assembly import transcript_of
 from speechread.media.clip import Clip, open_file
 from speechread.media.noise import excerpt_of, mix
@@ -27,7 +28,7 @@ from speechread.progress import Progress, counted, no_progress
 from speechread.recognizer import GrammarSource, Recognizer, load
 from speechread.transcript import Modality, ModalityChoice
 
-Items = list[Features | Mark | Seen | TrackReport]
+Items = list[Features | Mark | Seen | Crosstalk | TrackReport]
 PathLike = str | os.PathLike[str]
 REPORT_SNRS_DB = (10.0, 0.0, -10.0)
 
@@ -57,6 +58,7 @@ def evaluate(
     modality: ModalityChoice | None = None,
     grammar: GrammarSource = None,
     audio_weight: float | None = None,
+    min_confidence: float | None = None,
     noise: PathLike | None = None,
     snr: Sequence[float] = (),
     against: PathLike | Recognizer | None = None,
@@ -72,7 +74,7 @@ def evaluate(
         each if each is None or isinstance(each, Recognizer) else load(each) for each in (model, against)
     )
     assert recognizer is not None
-    options = recognizer.options(modality or "av", grammar, audio_weight)
+    options = recognizer.options(modality or "av", grammar, audio_weight, min_confidence)
     choices = _choices(recognizer.model, modality)
     if rival:
         for choice in choices:
@@ -106,7 +108,7 @@ def measure(
 ) -> Evaluation:
     options = options or Options()
     conditions = [
-        (Options(choice, options.grammar, options.audio_weight), ratio)
+        (msgspec.structs.replace(options, modality=choice), ratio)
         for ratio in noise.snrs_db or [None]
         for choice in choices or _choices(model, None)
     ]
@@ -143,7 +145,7 @@ def _recognise(task: _Task, clip: LabelledClip) -> tuple[list[Outcome], str | No
     for options, ratio in task.conditions:
         try:
             events = recognizer.decode({m: track(m, ratio) for m in task.model.modalities(options.modality)}, options)
-            utterances = transcript_of(events, str(clip.path), task.model.name, options.audio_weight).utterances
+            utterances = transcript_of(events, str(clip.path), task.model.name, options).utterances
         except SpeechreadError as error:
             utterances, problem = [], f"{clip.place}: {error}"
         heard.append(Outcome(str(clip.path), clip.speaker, options.modality, ratio, list(clip.words), utterances))

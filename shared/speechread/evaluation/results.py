@@ -22,7 +22,7 @@ class Outcome:
 
     @property
     def heard(self) -> list[str]:
-        return [word.word for utterance in self.utterances for word in utterance.words]
+        return [word.word.replace(" ", "_") for utterance in self.utterances for word in utterance.words]
 
     @property
     def errors(self) -> int:

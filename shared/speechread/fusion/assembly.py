@@ -6,6 +6,7 @@ from speechread.blocks import TrackReport
 from speechread.errors import SpeechreadError
 from speechread.evidence import DecoderEvent, Evidence, Seen, Summary
 from speechread.fusion.integration import fuse
+from speechread.options import Options
 from speechread.transcript import Modality, Transcript, Utterance
 
 _MISSING: dict[Modality, str] = {"audio": "has no sound track", "visual": "has no picture"}
@@ -19,16 +20,16 @@ _INSTEAD: dict[Modality, str] = {"audio": "only the lips were used", "visual": "
 TRACK_SLACK_SECONDS = 0.1
 
 
-def transcript_of(events: Iterable[DecoderEvent], clip_name: str, model_name: str, weight: float | None) -> Transcript:
+def transcript_of(events: Iterable[DecoderEvent], clip_name: str, model_name: str, options: Options) -> Transcript:
     """`events` is all that the decoder gave for one clip."""
     utterances: list[Utterance] = []
     outlines = []
     dead: set[Modality] = set()
     for event in events:
         if isinstance(event, Evidence):
-            utterances.append(fuse(event, weight))
+            utterances.append(fuse(event, options.audio_weight, options.min_confidence))
             if event.candidates:
-                dead |= _MISSING.keys() - (utterances[-1].modalities if weight is None else event.tracks)
+                dead |= _MISSING.keys() - (utterances[-1].modalities if options.audio_weight is None else event.tracks)
         elif isinstance(event, Seen):
             outlines.append(event.outline)
         elif isinstance(event, Summary):

@@ -1,11 +1,13 @@
 """Late integration: L = a·L_audio + (1 − a)·L_visual picks the winner, its confidence and whether to accept it."""
 
 import math
+from statistics import fmean
 from typing import NamedTuple
 
 from speechread.calibration import Check, Heard, Weights
 from speechread.evidence import Candidate, Evidence
 from speechread.fusion import cues
+from speechread.options import DEFAULT_MIN_CONFIDENCE
 from speechread.transcript import Alternative, Modality, Utterance, Word
 
 # The sound marks where words start and end more sharply than the lips, while it can be heard at all.
@@ -14,13 +16,19 @@ MAX_ALTERNATIVES = 10
 # Bounds on a track's scale, for cues far from any that the calibration saw.
 LOG_SCALES = (-8.0, 1.0)
 LEAST_PASSING = 0.5
-# For a command of up to this many words. A longer utterance is seldom right in every word, and is allowed for that.
-LEAST_CONFIDENCE, COMMAND_WORDS = 0.15, 6
+# A dictated word is right more often than its one best path says.
+DICTATION_POWER = 0.4
+# Other languages and noises are unsure both word by word and frame by frame. Names and mumbling are seldom both.
+UNCLEAR_POSTERIOR, UNCLEAR_SHORTFALL = 0.6, 0.27
+# As a share of the utterance.
+MOST_CROSSTALK = 0.15
 REASONS: dict[Check, str] = {
     "speech": "It hardly stands out from the background. If someone did speak, teach a model their voice and lips.",
     "known": "It is unlike the speech that this model knows. For a new speaker or phrase, teach a model of your own.",
     "allowed": "It is only close to a phrase of the grammar. For a new speaker or phrase, teach a model of your own.",
 }
+CROSSTALK = "Two voices speak at once on different channels. Send each channel as a clip of its own."
+UNCLEAR = "It is unclear, or is not speech in the model's language."
 UNSURE = "Several phrases fit about equally well."
 
 
@@ -63,25 +71,30 @@ class Ranking(NamedTuple):
         )
 
 
-def fuse(evidence: Evidence, audio_weight: float | None = None) -> Utterance:
+class _Verdict(NamedTuple):
+    confidence: float
+    each_word: list[float]
+    objection: str | None
+
+
+def fuse(evidence: Evidence, audio_weight: float | None = None, min_confidence: float | None = None) -> Utterance:
     """`audio_weight` overrides the automatic weight, unless only one track is alive."""
     if not evidence.candidates:
         why = REASONS["known"] if evidence.unexplained else "Nothing was said."
         return Utterance("", evidence.start, evidence.end, False, why, 0.0, [], 0.0, {}, [], [], {})
     ranking = rank(evidence, audio_weight)
-    winner, passing = ranking.candidates[0], checked(evidence, ranking)
-    passes = math.prod(passing.values())
-    # The words' own calibration saw only speech that was in the grammar, so a failed check has to pull them down.
-    ceiling = min(1.0, passes / LEAST_PASSING) ** 2
-    each_word = [
-        cues.probability(cues.weighed(evidence.calibration.words, row))
-        for row in cues.word_cues(winner, ranking.supports(), ranking.scales, passes)
-    ]
-    confidence = ceiling * math.prod(each_word)
-    reason = _objection(passing, confidence, len(each_word))
+    winner, least = ranking.candidates[0], DEFAULT_MIN_CONFIDENCE if min_confidence is None else min_confidence
+    if evidence.dictated:
+        verdict = _of_dictation(evidence, ranking, min_confidence or 0)
+    else:
+        verdict = _of_command(evidence, ranking, least)
+    # The mix of two voices is heard as one of them, or as nonsense, and either can seem certain.
+    spoken = ranking.spans[-1][1] - ranking.spans[0][0]
+    if "audio" in ranking.scales and evidence.crosstalk_seconds > MOST_CROSSTALK * max(spoken, 1):
+        verdict = _Verdict(0.0, [0.0] * len(winner.words), CROSSTALK)
+    confidence, each_word, reason = verdict
     words = [
-        Word(word, *span, round(ceiling * own, 3))
-        for word, span, own in zip(winner.words, ranking.spans, each_word, strict=True)
+        Word(word, *span, round(own, 3)) for word, span, own in zip(winner.words, ranking.spans, each_word, strict=True)
     ]
     total = sum(ranking.scales.values())
     return Utterance(
@@ -90,7 +103,7 @@ def fuse(evidence: Evidence, audio_weight: float | None = None) -> Utterance:
         end=words[-1].end,
         accepted=reason is None,
         reason=reason,
-        confidence=round(confidence, 3),
+        confidence=confidence,
         modalities=list(ranking.scales),
         audio_weight=round(ranking.audio_weight, 6),
         slots=winner.slots,
@@ -128,11 +141,37 @@ def checked(evidence: Evidence, ranking: Ranking) -> dict[Check, float]:
     return {check: cues.probability(log_odds(weights)) for check, weights in evidence.calibration.checks.items()}
 
 
-def _objection(passing: dict[Check, float], confidence: float, words: int) -> str | None:
+def _of_command(evidence: Evidence, ranking: Ranking, least: float) -> _Verdict:
+    """It has to be right in every word."""
+    passing = checked(evidence, ranking)
+    passes = math.prod(passing.values())
+    # The words' own calibration saw only speech that was in the grammar, so a failed check has to pull them down.
+    ceiling = min(1.0, passes**2 / LEAST_PASSING)
+    each_word = [
+        cues.probability(cues.weighed(evidence.calibration.words, row))
+        for row in cues.word_cues(ranking.candidates[0], ranking.supports(), ranking.scales, passes)
+    ]
+    confidence = round(ceiling * math.prod(each_word), 3)
+    objection = None if confidence >= least else _objection(passing)
+    return _Verdict(confidence, [ceiling * own for own in each_word], objection)
+
+
+def _of_dictation(evidence: Evidence, ranking: Ranking, least: float) -> _Verdict:
+    """A long one is seldom right in every word and is useful all the same, so it has its words' mean confidence."""
+    winner = ranking.candidates[0]
+    posteriors = [math.exp(-ranking.scales["audio"] * max(each, 0)) for each in winner.alignments["audio"].regrets]
+    each_word = [posterior**DICTATION_POWER for posterior in posteriors]
+    shortfall = evidence.gain_and_shortfall(winner, "audio")[1]
+    is_unclear = fmean(posteriors) < UNCLEAR_POSTERIOR and shortfall > UNCLEAR_SHORTFALL
+    confidence = round(fmean(each_word), 3)
+    return _Verdict(confidence, each_word, UNCLEAR if is_unclear or confidence < least else None)
+
+
+def _objection(passing: dict[Check, float]) -> str:
     if math.prod(passing.values()) < LEAST_PASSING:
         # Later checks presume the earlier ones, so the first that fails outright is the reason.
         return REASONS[min(passing, key=lambda check: passing[check] * (passing[check] >= LEAST_PASSING))]
-    return UNSURE if confidence < LEAST_CONFIDENCE ** max(1, words / COMMAND_WORDS) else None
+    return UNSURE
 
 
 def _scales(evidence: Evidence, chosen: float | None) -> dict[Modality, float]:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from speechread.arrays import Floats
 from speechread.hmm.topology import Entry, Topology
+from speechread.language.numbers import spoken_word
 from speechread.language.pronunciations import Dictionary, pronunciations
 
 
@@ -25,6 +26,12 @@ class Lexicon(Hashable, Protocol):
 
     def dictated(self, log_scores: Floats) -> list[list[Entry]]:
         """What may have been said if there is no grammar, the likeliest first."""
+
+    def rival(self, log_scores: Floats) -> list[Entry]:
+        """What a grammar's sentence is measured against, weighted by how far to believe each word.
+
+        With none, it is measured against any string of units.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +60,24 @@ class TrainedLexicon:
         """A trained model always has a grammar."""
         return []
 
+    def rival(self, log_scores: Floats) -> list[Entry]:
+        return []
+
     def _new_entries(self, words: Iterable[str]) -> list[Entry]:
-        return spell(words, self.trained.units, self.dictionary) if self.has_phones else []
+        """A number is said in the English words for it, if those can be formed."""
+        entries = []
+        for word in words:
+            entries += self._spelled(word)
+            for reading in spoken_word(word):
+                parts = [self._taught(part) or self._spelled(part) for part in reading.split()]
+                entries += [Entry(word, sum((part[0].units for part in parts), ()))] if all(parts) else []
+        return entries
+
+    def _taught(self, word: str) -> list[Entry]:
+        return [self.trained.entries[number] for number in self.trained.word_numbers.get(word, ())]
+
+    def _spelled(self, word: str) -> list[Entry]:
+        return spell([word], self.trained.units, self.dictionary) if self.has_phones else []
 
 
 def spell(words: Iterable[str], phones: Sequence[str], dictionary: Dictionary | None) -> list[Entry]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from speechread.language.words import lost_mark, split_words
 from speechread.limits import MAX_GRAMMAR_ARCS
 
 START, END = 0, 1
@@ -12,13 +13,22 @@ class GrammarError(ValueError):
     pass
 
 
+def spoken_words(text: str, before_number: bool = False) -> list[str]:
+    """The words of a piece of a grammar. `before_number` says that a range follows it directly."""
+    if mark := "-" if text == "-" else lost_mark(text, before_number):
+        advice = "Join it to the number if it is a minus" if mark in "-−–‒" else "Write it as a word"
+        raise GrammarError(f'"{mark}" cannot be said here. {advice}, or remove it.')
+    return split_words(text)
+
+
 class Tag(NamedTuple):
     """`open` and `close` bracket the words that a slot captures, and `set` gives a slot a value.
 
     `value` closes an `open` too, and stands in for those words in the captures around it. With none, it sets a slot.
+    `number` follows a number from a range.
     """
 
-    kind: Literal["open", "close", "set", "value"]
+    kind: Literal["open", "close", "set", "value", "number"]
     name: str = ""
     value: str = ""
 

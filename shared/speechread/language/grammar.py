@@ -18,12 +18,13 @@ from cachetools import LRUCache, cached
 from speechread.errors import ErrorCode, SpeechreadError
 from speechread.language.automaton import END, START, Automaton, GrammarError
 from speechread.language.jsgf import is_jsgf, parse_jsgf
+from speechread.language.phrases import parse_phrases
 from speechread.language.slots import fill_slots
-from speechread.language.words import split_words
+from speechread.language.words import kept_apart
 from speechread.limits import MAX_GRAMMAR_ARCS, MAX_GRAMMAR_CHARACTERS
 from speechread.text_files import read_text
+from speechread.transcript import Slots
 
-COMMENT_MARKS = ("# ", "##", "//")
 # A grammar of up to this many word positions compiles in milliseconds, and never waits for a large one.
 SMALL_ARCS = 3000
 # In the units of `Grammar.size`: about 150 MB.
@@ -81,7 +82,10 @@ class Grammar:
             leaving.setdefault((arc.source, arc.word), []).append(arc)
         return leaving
 
-    def slots(self, words: Sequence[str]) -> dict[str, str]:
+    def allows(self, words: Sequence[str]) -> bool:
+        return self.log_weight(words) > -math.inf
+
+    def slots(self, words: Sequence[str]) -> Slots:
         return fill_slots(self.automaton, words)
 
 
@@ -114,7 +118,7 @@ def grammar_from(sentences: Iterable[list[str]]) -> Grammar:
 
 def require_known_words(words: Iterable[str], is_known: Callable[[str], bool], name: str) -> None:
     if unknown := [word for word in words if not is_known(word)]:
-        listed = ", ".join(f'"{word[:100]}"' for word in unknown[:10])
+        listed = ", ".join(f'"{word[:100]}"' for word in [word.strip("_") for word in unknown[:10]])
         more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
         message = f"{name} has words that the model cannot form: {listed}{more}."
         raise SpeechreadError("invalid_grammar", message, "grammar")
@@ -122,7 +126,8 @@ def require_known_words(words: Iterable[str], is_known: Callable[[str], bool], n
 
 def phrase_list(phrases: Iterable[str]) -> str:
     """The grammar of these phrases. A dash is no word, and keeps one that starts with "#" from being a comment."""
-    return "".join(f"- {phrase}\n" if phrase.startswith("#") else f"{phrase}\n" for phrase in phrases)
+    text = "".join(f"- {phrase}\n" if phrase.startswith("#") else f"{phrase}\n" for phrase in phrases)
+    return kept_apart(text)
 
 
 def word_loop(words: Iterable[str]) -> str:
@@ -143,7 +148,7 @@ def _compiled(text: str) -> Grammar | tuple[ErrorCode, str]:
         return "invalid_grammar", _IS_A_PATH
 
     def within(most_arcs: int) -> Grammar:
-        return _determinise((parse_jsgf if is_jsgf(text) else _phrase_automaton)(text, most_arcs))
+        return _determinise((parse_jsgf if is_jsgf(text) else parse_phrases)(text, most_arcs))
 
     try:
         grammar = None
@@ -159,14 +164,6 @@ def _compiled(text: str) -> Grammar | tuple[ErrorCode, str]:
     if not any(arc.target in grammar.final_log_weights for arc in grammar.arcs):
         return "invalid_grammar", " allows no phrase at all."
     return grammar
-
-
-def _phrase_automaton(text: str, most_arcs: int) -> Automaton:
-    automaton = Automaton(most_arcs)
-    for line in text.splitlines():
-        if not line.lstrip().startswith(COMMENT_MARKS) and (words := split_words(line)):
-            automaton.add_words(START, END, words)
-    return automaton
 
 
 def _determinise(automaton: Automaton) -> Grammar:

@@ -5,8 +5,9 @@ import re
 from functools import cache
 from typing import Any
 
-from speechread.language.automaton import END, START, Automaton, GrammarError, Move, Tag
-from speechread.language.words import split_words
+from speechread.language.automaton import END, START, Automaton, GrammarError, Move, Tag, spoken_words
+from speechread.language.ranges import RANGE, add_range
+from speechread.language.words import COMPOUND_END
 
 SYNTAX = r"""
 start: HEADER? NAME? (IMPORT | rule)*
@@ -16,7 +17,7 @@ option: [WEIGHT] item+
 ?item: WORD -> words | QUOTED -> words | RULE -> reference
      | "(" choice ")" | "[" choice "]" -> optional
      | item "*" -> any | item "+" -> some | item TAG -> tagged
-HEADER: /#JSGF[^;\n]*;?/i
+HEADER: /#JSGF[^;\r\n]*;?/i
 NAME: /grammar\s+[^;<\n]+;/i
 IMPORT: /import\s*<[^>]*>\s*;/i
 PUBLIC: /public/i
@@ -24,9 +25,10 @@ RULE: /<[^<>\s;=|]+>/
 WEIGHT: /\/[^\/*\n]+\//
 TAG: /\{(\\.|[^\\}])*\}/s
 QUOTED: /"(\\.|[^\\"])*"/
-WORD: /[^\s;=|*+<>()\[\]{}\/"]+/
-%ignore /\s+/ | /\/\/[^\n]*/ | /\/\*.*?\*\//s
+WORD: /(?:[^\s;=|*+<>()\[\]{}\/"]|(?<=\d)\/(?=\d+(?![\d.\/]))|(?<=[\s(|=\[])\+(?=\.?\d))+/
+%ignore /\s+/ | /\/\/[^\r\n]*/ | /\/\*.*?\*\//s
 """
+_RANGE_BEGINS = re.compile(f"<{RANGE}>")
 RULE_DEFINITION = re.compile(r"^[ \t]*(#JSGF|(public[ \t]*)?<[^<>\n]+>\s*=)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -67,7 +69,7 @@ def parse_jsgf(text: str, most_arcs: int) -> Automaton:
             public.append(name)
     if not public:
         raise GrammarError('no rule is public; write "public" before each rule that may be said.')
-    builder = _Builder(rules, Automaton(most_arcs))
+    builder = _Builder(text, rules, Automaton(most_arcs))
     try:
         for name in public:
             builder.refer(name, START, END)
@@ -79,17 +81,19 @@ def parse_jsgf(text: str, most_arcs: int) -> Automaton:
 class _Builder:
     """Lays each expression between two given states. No expression adds a move into its source or out of its target."""
 
-    def __init__(self, rules: dict[str, Any], automaton: Automaton) -> None:
+    def __init__(self, text: str, rules: dict[str, Any], automaton: Automaton) -> None:
         self.automaton = automaton
-        self._rules = rules
+        self._text, self._rules = text, rules
         self._open_rules: dict[str, tuple[int, int]] = {}
         self._steps = 0
         # A rule is laid out anew for each reference to it.
-        self._words = cache(split_words)
+        self._words = cache(spoken_words)
 
     def refer(self, token: Any, source: int, target: int) -> None:
         name = token if token in self._rules else f"<{token[1:-1].rpartition('.')[2]}>"
-        if name == "<NULL>":
+        if token not in self._rules and (bounds := re.fullmatch(f"<{RANGE}>", token)):
+            add_range(self.automaton, bounds, source, target)
+        elif name == "<NULL>":
             self._link(source, target)
         elif name in self._open_rules:
             entry, end = self._open_rules[name]
@@ -104,6 +108,15 @@ class _Builder:
         elif name != "<VOID>":
             raise GrammarError(f"line {token.line}: {token} is not defined.")
 
+    def _words_of(self, tokens: list[Any]) -> list[str]:
+        # A quotation is never the start of a number that goes on after it.
+        text = "".join(each[1:-1].replace("\\", "") + ", " if each.type == "QUOTED" else f"{each} " for each in tokens)
+        text = text.removesuffix(" ").removesuffix("," * (tokens[-1].type == "QUOTED"))
+        try:
+            return self._words(text, _RANGE_BEGINS.match(self._text, tokens[-1].end_pos) is not None)
+        except GrammarError as error:
+            raise GrammarError(f"line {tokens[0].line}: {error}") from None
+
     def _link(self, source: int, target: int, log_weight: float = 0.0, tag: Tag | None = None) -> None:
         self.automaton.add_move(source, Move(target, None, log_weight, tag))
 
@@ -115,7 +128,7 @@ class _Builder:
         first = node.children[0]
         match node.data:
             case "words":
-                self.automaton.add_words(source, target, self._words(" ".join(node.children)))
+                self.automaton.add_words(source, target, self._words_of(node.children))
             case "reference":
                 self.refer(first, source, target)
             case "choice":
@@ -165,15 +178,19 @@ class _Builder:
 
 
 def _with_phrases(items: list[Any]) -> list[Any]:
-    """Lets a tag cover the whole run of plain words before it, as in `light blue {cyan}`."""
+    """Lets a tag cover the whole run of plain words before it, as in `light blue {cyan}`, and joins `1 1/2`."""
     joined: list[Any] = []
     for item in items:
         if item.data == "tagged" and (phrase := item.children[0]).data == "words":
             words = list(phrase.children)
             while joined and joined[-1].data == "words":
-                words += joined.pop().children
+                words += joined.pop().children[::-1]
             phrase = type(item)("words", words[::-1])
             item = type(item)("tagged", [phrase, item.children[1]])
+        elif (
+            item.data == "words" and joined and joined[-1].data == "words" and re.match(COMPOUND_END, item.children[0])
+        ):
+            item = type(item)("words", joined.pop().children + item.children)
         joined.append(item)
     return joined
 

@@ -5,6 +5,8 @@ from functools import cache
 from itertools import product
 from typing import Any
 
+from speechread.language.ranges import PART
+
 SCALES = ("", " thousand", " million", " billion", " trillion")
 SIGNS = {"": [""], "-": ["minus", "negative"], "+": ["plus"]}
 CURRENCIES = {"$": ("dollar", "cent", "cents"), "€": ("euro", "cent", "cents"), "£": ("pound", "penny", "pence")}
@@ -12,11 +14,12 @@ NUMBER = re.compile(
     r"""(?P<sign>(?<!\w)[-+])?(?P<currency>[$€£])?(?:
         (?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?![\d:])
       | (?P<numerator>\d{1,3})/(?P<denominator>[1-9]\d{0,2})(?![\d/])
-      | (?P<ordinal>\d{1,9})(?:st|nd|rd|th)
+      | (?P<ordinal>\d{1,9}|\d{1,3}(?:,\d{3}){1,2})(?:st|nd|rd|th)
       | (?=\.?\d)(?P<whole>[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d*)(?:\.(?P<decimals>\d+))?(?P<currency_after>[$€£])?
     )""",
     re.VERBOSE | re.ASCII,
 )
+_COMPOUND = re.compile(r"(?P<sign>-?)(?P<currency>[$€£]?)(?P<count>[0-9.]+)_(?P<rest>[0-9]+/[0-9]+|[a-z]+)")
 
 
 def spoken(number: re.Match[str]) -> list[str]:
@@ -27,7 +30,7 @@ def spoken(number: re.Match[str]) -> list[str]:
     elif number["numerator"]:
         ways = _fraction(int(number["numerator"]), int(number["denominator"]))
     elif number["ordinal"]:
-        ways = [_ordinal(way) for way in cardinal(int(number["ordinal"]))]
+        ways = [_ordinal(way) for way in cardinal(int(number["ordinal"].replace(",", "")))]
     elif currency and len(number["decimals"] or "00") == 2 and len(number["whole"]) < 16:
         return in_turn(SIGNS[number["sign"] or ""], _money(number["whole"], int(number["decimals"] or 0), currency))
     elif decimals := number["decimals"]:
@@ -42,6 +45,34 @@ def spoken(number: re.Match[str]) -> list[str]:
     else:
         ways = _whole(number["whole"])
     return in_turn(SIGNS[number["sign"] or ""], ways, [f"{CURRENCIES[currency][0]}s" if currency else ""])
+
+
+def spoken_word(word: str) -> list[str]:
+    """The ways to say a word that is a number or a range's part of one. Any other word has none.
+
+    A part has fewer than a number has, for "one" and "twenty-five" must not make 1,025, nor "twenty" and "five" 2,005.
+    """
+    if compound := _COMPOUND.fullmatch(word):
+        counts = spoken_word(compound["sign"] + compound["count"])
+        if compound["currency"]:
+            return in_turn(counts, [compound["rest"]], [f"{CURRENCIES[compound['currency']][0]}s"])
+        fractions = [way for way in spoken_word(compound["rest"]) if " " in way]
+        return in_turn(counts[:2], ["and"], fractions) + in_turn(counts[:1], [w for w in fractions if w[:2] != "a "])
+    if "_" not in word or not (part := PART.fullmatch(word)):
+        return spoken(number) if (number := NUMBER.fullmatch(word)) else []
+    value, to_come, is_first = int(part["digits"]), len(part["to_come"]), part["before"] != "_"
+    if to_come == 2:
+        ways = in_turn([_group(value)], ["", "hundred", "hundred and"])
+    elif len(part["digits"]) == 2 and not is_first:
+        ways = _minutes(value)
+    else:
+        counts = [way for way in cardinal(value) if is_first or not way.startswith("a ")] + ["a"] * (word[:2] == "1_")
+        ways = in_turn(["", "and"] if value < 100 and not is_first else [""], counts, [SCALES[to_come // 3].strip()])
+    return in_turn(SIGNS[part["before"] if is_first else ""], ways)
+
+
+def number_words() -> list[str]:
+    return [*_ordinal_words(), "point", "minus"]
 
 
 def in_turn(*parts: list[str]) -> list[str]:
@@ -95,8 +126,7 @@ def _fraction(numerator: int, denominator: int) -> list[str]:
     if numerator != 1:
         parts = ["halves" if part == "half" else f"{part}s" for part in parts]
     counts = [_group(numerator), "a"] if numerator == 1 else [_group(numerator)]
-    # The "and" is for "1 1/2".
-    ways = in_turn(["", "and"], counts, parts) + parts * (numerator == 1)
+    ways = in_turn(counts, parts) + parts * (numerator == 1)
     return ways + in_turn([_group(numerator)], ["over", "slash"], [_group(denominator)])
 
 

@@ -57,6 +57,10 @@ def pronunciations(word: str, lexicon: Dictionary | None) -> list[list[str]]:
     return lexicon.get(word, [])
 
 
+def is_english(word: str) -> bool:
+    return word.removesuffix("'s") in _english_lines()
+
+
 def homophones(phones: Sequence[str]) -> list[str]:
     """The English words that can be said so."""
     return _english_by_sound().get(" ".join(phones), "").split()

@@ -78,6 +78,8 @@ class Clip:
         self.name = name
         self.live = not file.seekable()
         self.warnings: list[str] = []
+        self.crosstalk: list[tuple[float, float]] = []
+        """The start and length in seconds of each moment, read so far, at which two channels had different voices."""
         self._file, self._excerpt, self._before_packet = file, excerpt, before_packet
         self._damaged = False
         self._source = Source(file)

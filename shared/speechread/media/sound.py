@@ -11,6 +11,7 @@ import numpy as np
 
 from speechread.arrays import Floats
 from speechread.errors import SpeechreadError
+from speechread.media.channels import ChannelMixer
 from speechread.media.clip import WHOLE_CLIP, Clip, Excerpt, open_file
 
 SAMPLE_RATE_HZ = 16_000
@@ -22,8 +23,6 @@ HIGHEST_SOURCE_RATE_HZ = 768_000
 LOUDEST_SAMPLE = 1e5
 # A track whose samples all stay below this, against full scale, is an input with nothing plugged in.
 FAINTEST_SOUND = 1e-3
-# Channels are compared in blocks of this many samples, counted from the start, so that cutting changes nothing.
-MIXING_SAMPLES = 256
 SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 
@@ -69,7 +68,7 @@ def _placed_pieces(clip: Clip, piece_seconds: float) -> Iterator[tuple[int, Floa
         if frame is None:
             yield round(seconds * SAMPLE_RATE_HZ), np.zeros(0, np.float32)
             continue
-        run = run or _Run(clip.name, seconds, frame)
+        run = run or _Run(clip, seconds, frame)
         if run.add(frame) >= piece_seconds:
             yield run.take()
     if run:
@@ -79,17 +78,16 @@ def _placed_pieces(clip: Clip, piece_seconds: float) -> Iterator[tuple[int, Floa
 class _Run:
     """Consecutive frames of one format. They are gathered before resampling, which costs much for each call."""
 
-    def __init__(self, name: str, seconds: float, first: av.AudioFrame) -> None:
+    def __init__(self, clip: Clip, seconds: float, first: av.AudioFrame) -> None:
         if not LOWEST_SOURCE_RATE_HZ <= first.sample_rate <= HIGHEST_SOURCE_RATE_HZ:
-            message = f'"{name}" has sound at {first.sample_rate} Hz, which is no real sample rate.'
+            message = f'"{clip.name}" has sound at {first.sample_rate} Hz, which is no real sample rate.'
             raise SpeechreadError("invalid_media", message, "file")
         self.expected_seconds = seconds
         self._format, self._position = _format_of(first), round(seconds * SAMPLE_RATE_HZ)
         self._gathered = av.AudioFifo()
         self._resampler = None if first.sample_rate == SAMPLE_RATE_HZ else _Resampler(first.sample_rate)
-        self._channels = first.layout.nb_channels
-        self._margins = np.zeros(self._channels)
-        """For each channel, how far it has been so far from cancelling those before it."""
+        self._mixer = ChannelMixer(first.layout.nb_channels, first.sample_rate)
+        self._crosstalk, self._start, self._taken = clip.crosstalk, seconds, 0
 
     def goes_on_with(self, seconds: float, frame: av.AudioFrame) -> bool:
         return abs(seconds - self.expected_seconds) <= CLOCK_TOLERANCE_SECONDS and _format_of(frame) == self._format
@@ -102,29 +100,17 @@ class _Run:
         return self._gathered.samples / frame.sample_rate
 
     def take(self, last: bool = False) -> tuple[int, Floats]:
-        count = self._gathered.samples - (0 if last else self._gathered.samples % MIXING_SAMPLES)
-        samples = self._mixed(_channels_of(self._gathered.read(count))) if count else np.zeros(0, np.float32)
+        block, rate_hz = self._mixer.block_samples, self._format[0]
+        samples: Floats = np.zeros(0, np.float32)
+        if count := self._gathered.samples - (0 if last else self._gathered.samples % block):
+            samples = self._mixer.mixed(channels := _channels_of(self._gathered.read(count)))
+            starts = self._start + (self._taken + block * self._mixer.crosstalk(channels)) / rate_hz
+            self._crosstalk += [(start, block / rate_hz) for start in starts.tolist()]
+            self._taken += count
         if self._resampler:
             samples = self._resampler.feed(samples, last)
         self._position += len(samples)
         return self._position - len(samples), samples
-
-    def _mixed(self, channels: Floats) -> Floats:
-        """(channels, samples) -> (samples,). Each channel counts alike, for any of them may be the microphone.
-
-        One that is wired the wrong way round would cancel the others, so it is turned over.
-        """
-        mix: Floats = channels[0]
-        blocks = np.arange(0, len(mix), MIXING_SAMPLES)
-        for number, channel in enumerate(channels[1:], start=1):
-            # Below 0 once adding the channel has lost more than half of the power of the two.
-            margins = np.add.reduceat(mix * mix + channel * channel + 4 * mix * channel, blocks, dtype=np.float64)
-            margins = np.cumsum(np.append(self._margins[number], margins))[1:]
-            self._margins[number] = margins[-1]
-            if (margins < 0).any():
-                channel = np.where((margins < 0).repeat(MIXING_SAMPLES)[: len(mix)], -channel, channel)
-            mix = mix + channel
-        return mix * np.float32(self._channels**-0.5)
 
 
 class _Resampler:

@@ -46,6 +46,9 @@ class Scorer(Protocol):
         The result is (rows, the lexicon's states), with any further columns for what no state stands for.
         """
 
+    def second_opinion(self, features: Features, regret: float) -> Floats | None:
+        """Other scores for an utterance, if its best sentence has a word that fits this badly and they may differ."""
+
 
 @dataclass(frozen=True)
 class Ensemble:
@@ -80,3 +83,6 @@ class TrainedScorer:
 
     def log_scores(self, features: Features, speech: Flags) -> Floats:
         return self.emissions.log_scores(mean_normalised(features, speech))
+
+    def second_opinion(self, features: Features, regret: float) -> None:
+        return None

@@ -10,8 +10,6 @@ import safetensors
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from speechread.pretrained.files import GRAPH_FILE, PIECES_FILE
-
 WEIGHTS_FILE = "weights.bin"
 # The longest input, at 12.5 steps a second.
 MOST_STEPS = 400
@@ -21,7 +19,7 @@ RUNTIME_OPERATORS = "com.microsoft"
 LARGEST_INLINE_BYTES, PAGE_BYTES = 2**14, 2**16
 
 
-def convert(source: Path, target: Path) -> None:
+def convert(source: Path, graph_path: Path, pieces_path: Path) -> None:
     """The graph takes normalised log mels, (frames, bands), and gives log posteriors, (frames / 8, pieces + 1).
 
     Raises ValueError for a model of another kind.
@@ -33,8 +31,8 @@ def convert(source: Path, target: Path) -> None:
     encoder = config["encoder_config"]
     if (encoder["num_mel_bins"], encoder["subsampling_factor"], config["pad_token_id"]) != (80, 8, len(vocabulary)):
         raise ValueError("it does not take 80 bands and give 12.5 steps a second, with the blank last")
-    (target / PIECES_FILE).write_text(json.dumps(sorted(vocabulary, key=vocabulary.get)))
-    with (target / WEIGHTS_FILE).open("wb") as weights:
+    pieces_path.write_text(json.dumps(sorted(vocabulary, key=vocabulary.get)))
+    with graph_path.with_name(WEIGHTS_FILE).open("wb") as weights:
         graph = _Graph(source / "model.safetensors", weights, encoder)
         output = graph.network("log_mels")
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("log_mels", output)]
@@ -43,7 +41,7 @@ def convert(source: Path, target: Path) -> None:
         opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid(RUNTIME_OPERATORS, 1)],
         ir_version=9,
     )
-    (target / GRAPH_FILE).write_bytes(model.SerializeToString())
+    graph_path.write_bytes(model.SerializeToString())
 
 
 def _quantised(weights: NDArray[Any]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:

@@ -16,10 +16,13 @@ from speechread.pretrained.pieces import ROWS_PER_STEP, PieceLexicon
 from speechread.recipe import load_recipe
 
 NAME = "english"
+DOUBTFUL_REGRETS = 30.0, 180.0
+# Against the loudest frame.
+MASK_DB = -32.0
 _CHECKS: dict[Check, Weights] = {
     "speech": [6.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0],
     "known": [6.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0],
-    "allowed": [20.0, 0.0, 0.0, 0.0, -5.0, 0.0, 0.0],
+    "allowed": [31.2, 0.0, -2.6, 0.0, -7.0, 0.0, 0.0],
 }
 CALIBRATION = Calibration(
     scales={"audio": [-2.3, 0.0, 0.0, 0.0]},
@@ -43,6 +46,15 @@ class CtcScorer:
     def log_scores(self, features: Features, speech: Flags) -> Floats:
         samples = np.zeros(0, np.float32) if features.samples is None else features.samples.ravel()
         return self.lexicon.scores(network.log_posteriors(samples))[: len(features) * self.frame_rate // FRAME_RATE_HZ]
+
+    def second_opinion(self, features: Features, regret: float) -> Floats | None:
+        """Many of the network's slips go once the sound is moved by half a step and its faintest detail is masked."""
+        if features.samples is None or not DOUBTFUL_REGRETS[0] < regret < DOUBTFUL_REGRETS[1]:
+            return None
+        samples = np.pad(features.samples.ravel(), (network.STEP_FRAMES // 2 * features.samples.shape[1], 0), "reflect")
+        loudest = np.sqrt(np.square(features.samples).mean(axis=1).max())
+        hiss = np.random.default_rng(0).standard_normal(len(samples), np.float32)
+        return self.lexicon.scores(network.log_posteriors(samples + hiss * loudest * 10 ** (MASK_DB / 20)))
 
 
 @cache

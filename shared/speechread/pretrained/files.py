@@ -137,6 +137,6 @@ def _convert(folder: Path, target: Path) -> None:
 
     log.warning('Converting the model "english" to 8 bits.')
     try:
-        convert(folder, target)
+        convert(folder, target / GRAPH_FILE, target / PIECES_FILE)
     except (FileNotFoundError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise SpeechreadError("invalid_model", f'"{source()}" cannot serve as "english": {error}.', "model") from None

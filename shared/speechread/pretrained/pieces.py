@@ -9,13 +9,15 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
 from speechread.arrays import Floats, Ints
 from speechread.hmm.graph import GRAMMAR_SCALE
 from speechread.hmm.topology import FILLER, PAUSE, Entry, Topology
+from speechread.language.numbers import number_words
+from speechread.language.pronunciations import is_english
 from speechread.pretrained.spelling import best_of, can_spell, spellings
 
 WORD_START = "▁"
@@ -28,9 +30,19 @@ PIECE_STEPS, LETTER_STEPS = 1.0, 0.6
 EARLY_PAUSE, PAUSE_IN_WORD, LATE_END = -0.1, -0.4, -0.02
 # Against the division of a word that the network was trained on.
 OTHER_DIVISION, DIVISIONS = -0.5, 4
+# Speech has no spaces, so the network may write a word on to the one before it.
+RUN_ON = -1.5
 # A large vocabulary gives each word fewer entries, which keeps its graph quick to build.
-MOST_ENTRIES, MOST_FOR_A_WORD = 40_000, 40
+MOST_ENTRIES, MOST_FOR_A_WORD = 25_000, 60
 MOST_RIVALS = 24
+# Against a string that the dictionary lacks.
+NO_WORD = -3.0
+# The network falls back on these when it is unsure, and no command turns on them. Hearing one says as little.
+WEAK_WORDS = frozenset(["an", "the", "of", "if", "is", "it", "and", "uh", "um"])
+# Numbers sound alike, and a wrong one does the most harm. So hearing another counts for more.
+NUMBER_WORD = 2.0
+# It writes these for barks, cries and engines. Alone, they are no dictation.
+CRIES = frozenset(["ah", "aw", "eh", "er", "h", "ha", "hm", "hmm", "huh", "m", "mm", "oh", "ooh", "ow", "uh", "um"])
 
 
 class PieceLexicon:
@@ -41,7 +53,7 @@ class PieceLexicon:
 
     def __init__(self, pieces: Callable[[], list[str]]) -> None:
         self._load_pieces = pieces
-        self._divisions = lru_cache(maxsize=50_000)(self._divide)
+        self._merged, self._short_divisions = lru_cache(50_000)(self._merge), lru_cache(10_000)(self._divide)
 
     def forms(self, word: str) -> bool:
         return can_spell(word)
@@ -77,15 +89,25 @@ class PieceLexicon:
         return scores
 
     def dictated(self, log_scores: Floats) -> list[list[Entry]]:
-        """The best path, then those that differ from it at one of the steps where the network was least sure."""
-        blank, written, held = len(self._pieces), log_scores[:, 1:-3:2], log_scores[:, 2:-3:2]
+        """The best path with its misspellings mended, then rivals that differ at one of the least sure steps."""
+        written, held = log_scores[:, 1:-3:2], log_scores[:, 2:-3:2]
         rows = np.flatnonzero(written.max(axis=1, initial=-math.inf) > GRAMMAR_SCALE * IMPOSSIBLE / 2)
-        choices = np.column_stack([written[rows], held[rows].max(axis=1)])
-        second, best = np.argpartition(choices, [-2, -1], axis=1)[:, -2:].T
-        doubtful = np.argsort(-choices[np.arange(len(rows)), second], kind="stable")[:MOST_RIVALS]
-        paths = [best, *(np.where(np.arange(len(rows)) == step, second, best) for step in doubtful)]
-        sentences = [self._words_of(path[path != blank]) for path in paths]
-        return list(filter(None, sentences)) if sentences[0] else []
+        choices = np.column_stack([written[rows], held[rows].max(axis=1)]) / GRAMMAR_SCALE
+        best, steps = choices.argmax(axis=1), np.arange(len(rows))
+        if all(entry.word in CRIES for entry in self._words_of(best)):
+            return []
+        starts = np.flatnonzero(np.append(self._starts_word, False)[best])
+        for word in np.split(steps, starts[starts > 0]):
+            best[word] = self._mended(best[word], choices[word])
+        choices[steps, best] = -np.inf
+        second, doubtful = choices.argmax(axis=1), np.argsort(-choices.max(axis=1), kind="stable")[:MOST_RIVALS]
+        paths = [best, *(np.where(steps == step, second, best) for step in doubtful)]
+        return list(filter(None, map(self._words_of, paths)))
+
+    def rival(self, log_scores: Floats) -> list[Entry]:
+        heard = next(iter(self.dictated(log_scores)), [])
+        weights = dict.fromkeys(WEAK_WORDS, NO_WORD) | dict.fromkeys(number_words(), NUMBER_WORD)
+        return [each._replace(log_weight=weights.get(each.word, each.log_weight)) for each in heard]
 
     @cached_property
     def _pieces(self) -> list[str]:
@@ -118,42 +140,61 @@ class PieceLexicon:
             last = row
         return costs
 
-    def _words_of(self, pieces: Ints) -> list[Entry]:
+    def _mended(self, path: Ints, choices: Floats) -> Ints:
+        """The likeliest path through one word's steps that gives words of the dictionary, if any is likely enough."""
+        if not any(entry.log_weight for entry in self._words_of(path)):
+            return path
+        paths: dict[tuple[int, ...], float] = {(): 0.0}
+        for row in choices - choices.max(axis=1, keepdims=True):
+            likely = [(piece, float(row[piece])) for piece in np.flatnonzero(row > NO_WORD).tolist()]
+            longer = {(*start, piece): own + more for start, own in paths.items() for piece, more in likely}
+            paths = best_of({each: odds for each, odds in longer.items() if odds > NO_WORD}, MOST_RIVALS)
+        for each in map(np.array, sorted(paths, key=lambda each: -paths[each])):
+            if (words := self._words_of(each)) and not any(entry.log_weight for entry in words):
+                return each
+        return path
+
+    def _words_of(self, path: Ints) -> list[Entry]:
+        """A path has a piece, or the blank, for each step."""
+        pieces = path[path < len(self._pieces)]
         starts = np.flatnonzero(self._starts_word[pieces][1:]) + 1
         words = [tuple(word.tolist()) for word in np.split(pieces, starts)]
         texts = (
             "".join(self._pieces[piece] for piece in word).replace("<unk>", "").strip(WORD_START) for word in words
         )
-        return [Entry(text, word) for text, word in zip(texts, words, strict=True) if text.strip("'")]
+        pairs = zip(texts, words, strict=True)
+        return [Entry(text, word, NO_WORD * (not is_english(text))) for text, word in pairs if text.strip("'")]
 
     def _entries(self, word: str, most: int) -> Iterator[Entry]:
-        """`most` bounds the other spellings and divisions, but every way to read a number has an entry."""
-        ways: dict[tuple[int, ...], float] = {}
-        spelled = spellings(word, most)
-        for text, log_odds in spelled.items():
-            ways.setdefault(usual := sum((self._divisions(each)[0] for each in text.split()), ()), log_odds)
-            for position, each in enumerate(text.split() if most > len(spelled) else ()):
-                first = sum(len(self._divisions(earlier)[0]) for earlier in text.split()[:position])
-                own, *others = self._divisions(each)
-                for other in others:
-                    ways.setdefault(usual[:first] + other + usual[first + len(own) :], log_odds + OTHER_DIVISION)
+        """`most` bounds the other spellings and divisions, but every way to say a number has an entry."""
+        spelled = spellings(word, most * 2 // 3)
+        ways = {self._encoded(text): log_odds for text, log_odds in reversed(spelled.items())}
+        for text, log_odds in islice(spelled.items(), most // 4):
+            ways.setdefault(self._encoded(text, run_on=True), log_odds + RUN_ON)
+            parts = [self._merged(WORD_START + each) for each in text.split()]
+            for at, each in enumerate(text.split()):
+                for other in self._short_divisions(WORD_START + each):
+                    ways.setdefault(sum([*parts[:at], other, *parts[at + 1 :]], ()), log_odds + OTHER_DIVISION)
         for units, log_odds in best_of(ways, max(most, len(spelled))).items():
             yield Entry(word, units, log_odds)
 
-    def _divide(self, word: str) -> list[tuple[int, ...]]:
-        """By byte-pair encoding, in which the earliest piece is merged first. Then the other short divisions."""
-        text, numbers = WORD_START + word, self._numbers
-        parts = list(text)
+    def _encoded(self, text: str, run_on: bool = False) -> tuple[int, ...]:
+        first, *others = text.split()
+        head = self._merged(first if run_on else WORD_START + first)
+        return sum((self._merged(WORD_START + each) for each in others), head)
+
+    def _merge(self, text: str) -> tuple[int, ...]:
+        """Byte-pair encoding, in which the earliest piece is merged first. The network was trained on this division."""
+        parts, numbers = list(text), self._numbers
         while merges := [(numbers[a + b], at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in numbers]:
             at = min(merges)[1]
             parts[at : at + 2] = [parts[at] + parts[at + 1]]
-        usual = tuple(map(numbers.__getitem__, parts))
+        return tuple(map(numbers.__getitem__, parts))
+
+    def _divide(self, text: str) -> list[tuple[int, ...]]:
         endings: dict[int, list[tuple[int, ...]]] = {len(text): [()]}
-        for start in reversed(range(len(text))):
-            heads = (
-                (numbers[text[start:end]], end) for end in range(start + 1, len(text) + 1) if text[start:end] in numbers
-            )
-            endings[start] = sorted(((head, *rest) for head, end in heads for rest in endings[end]), key=len)[
-                :DIVISIONS
-            ]
-        return [usual, *(each for each in endings[0] if each != usual and len(each) <= len(usual) + 1)]
+        for at in reversed(range(len(text))):
+            heads = [(self._numbers.get(text[at:end]), end) for end in range(at + 1, len(text) + 1)]
+            longer = [(head, *rest) for head, end in heads if head is not None for rest in endings[end]]
+            endings[at] = sorted(longer, key=len)[:DIVISIONS]
+        return [each for each in endings[0] if len(each) <= len(self._merged(text)) + 1]

@@ -9,22 +9,24 @@ from itertools import product
 from typing import TypeVar
 
 from speechread.language import numbers
-from speechread.language.pronunciations import homophones, pronunciations
+from speechread.language.pronunciations import homophones, is_english, pronunciations
 
 LONGEST_WORD = 64
-MOST_BY_SOUND, MOST_READINGS = 12, 16
+MOST_BY_SOUND, MOST_SPOKEN_FORMS = 12, 16
 # Log odds against a word's own spelling.
 OTHER_SPELLING = -1.0
+# In running speech, a word that ends in two consonants often loses the last, as in "iced coffee".
+SWALLOWED = -2.0
 # How English writes each phone, with the odds against its commonest spelling. "th" is often said as "f" or "v".
 GRAPHEMES: dict[str, dict[str, float]] = {
     "AA": {"a": 1, "o": 1, "ah": 0.2},
     "AE": {"a": 1},
-    "AH": {"u": 1, "o": 0.8, "a": 0.8, "e": 0.8, "i": 0.6},
+    "AH": {"u": 1, "o": 0.8, "a": 0.8, "e": 0.8, "i": 0.6, "er": 0.2},
     "AO": {"o": 1, "a": 0.3, "au": 0.15, "aw": 0.15, "ou": 0.15},
     "AW": {"ou": 1, "ow": 0.8},
     "AY": {"i": 1, "y": 0.5, "igh": 0.15, "ie": 0.15, "ye": 0.1},
     "EH": {"e": 1, "a": 0.1, "ea": 0.1, "ai": 0.05},
-    "ER": {"er": 1, "ur": 0.3, "ir": 0.3, "or": 0.3},
+    "ER": {"er": 1, "ur": 0.3, "ir": 0.3, "or": 0.3, "a": 0.1},
     "EY": {"a": 1, "ay": 0.5, "ai": 0.3, "ey": 0.15, "eigh": 0.1},
     "IH": {"i": 1, "e": 0.3, "y": 0.1},
     "IY": {"e": 1, "ee": 0.8, "ea": 0.6, "y": 0.6, "i": 0.4, "ie": 0.2},
@@ -50,11 +52,15 @@ GRAPHEMES: dict[str, dict[str, float]] = {
 }
 # Marks and abbreviations. An abbreviation can also be said as it is written.
 SAID_AS = {
-    "&": ["and"], "%": ["percent", "per cent"], "@": ["at"], "+": ["plus"], "#": ["number", "hash"],
+    "&": ["and"], "%": ["percent", "per cent"], "@": ["at"], "+": ["plus", "positive"], "#": ["number", "hash"],
     "×": ["times", "by"], "°": ["degrees", "degree"], "°c": ["degrees celsius", "degrees c", "degrees"],
     "°f": ["degrees fahrenheit", "degrees f", "degrees"], "z": ["zed"], "ok": ["okay"], "mr": ["mister"],
     "mrs": ["missus"], "dr": ["doctor", "drive"], "st": ["street", "saint"], "am": ["a m"], "ft": ["feet", "foot"],
     "km/h": ["kilometers per hour", "kilometers an hour"], "mph": ["miles per hour", "miles an hour"],
+    "<": ["less than", "under", "below"], ">": ["greater than", "more than", "over", "above"], "/": ["per", "a"],
+    "<=": ["at most", "less than or equal to"], ">=": ["at least", "greater than or equal to"], "=": ["equals"],
+    "~": ["about"], "*": ["times", "by"], "^": ["to the power of"], "²": ["squared"], "³": ["cubed"],
+    "$": ["dollars", "dollar"], "€": ["euros", "euro"], "£": ["pounds", "pound"], "±": ["plus or minus"],
 }  # fmt: skip
 UNITS = {
     "mg": "milligram", "mcg": "microgram", "μg": "microgram", "kg": "kilogram kilo", "ml": "milliliter millilitre",
@@ -73,7 +79,9 @@ JOINED_UNITS = {
     "w": "watt",
 }
 LETTERS = str.maketrans({"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "th", "þ": "th", "ı": "i"})
-_PART = re.compile(rf"{numbers.NUMBER.pattern}|km/h|μg|°[cf](?![a-z])|[a-z']+|[-&%@+\#×°]", re.VERBOSE | re.ASCII)
+# A slash is "per" before a unit. Elsewhere it may mean "or", and is not guessed at.
+_MARK = rf"[-&%@+\#×°<>=~*^²³±$€£]|/(?=(?:{'|'.join([*UNITS, *JOINED_UNITS, 'day', 'hour', 'minute', 'second'])})\b)"
+_PART = re.compile(rf"{numbers.NUMBER.pattern}|km/h|μg|°[cf](?![a-z])|[a-z']+|[<>]=|{_MARK}", re.VERBOSE | re.ASCII)
 
 Key = TypeVar("Key", bound=Hashable)
 Spellings = dict[str, float]
@@ -82,6 +90,8 @@ Spellings = dict[str, float]
 
 def can_spell(word: str) -> bool:
     """Whether it is written in Latin letters, numbers and marks that have a name."""
+    if "_" in word:
+        return bool(numbers.spoken_word(word))
     return (
         len(word) <= LONGEST_WORD
         and not _PART.sub("", _plain(word))
@@ -91,16 +101,16 @@ def can_spell(word: str) -> bool:
 
 def spellings(word: str, most: int) -> Spellings:
     """Every way to read it, and then other spellings of those, up to `most` in all."""
-    readings = [""]
-    for part in _PART.finditer(_plain(word)):
-        readings = numbers.in_turn(readings, _readings(part))[:MOST_READINGS]
-    ways = dict.fromkeys(readings, 0.0)
-    for reading in readings if len(readings) < most else ():
-        said = reading.split()
+    forms = numbers.spoken_word(word) if "_" in word else [""]
+    for part in () if "_" in word else _PART.finditer(_plain(word)):
+        forms = numbers.in_turn(forms, _spoken_forms(part))[:MOST_SPOKEN_FORMS]
+    ways = dict.fromkeys(forms, 0.0)
+    for form in forms if len(forms) < most else ():
+        said = form.split()
         for at, each in enumerate(said):
             for text, log_odds in _other_spellings(each).items():
                 ways.setdefault(" ".join([*said[:at], text, *said[at + 1 :]]), log_odds)
-    return best_of(ways, max(most, len(readings)))
+    return best_of(ways, max(most, len(forms)))
 
 
 def best_of(log_odds: dict[Key, float], most: int) -> dict[Key, float]:
@@ -110,27 +120,38 @@ def best_of(log_odds: dict[Key, float], most: int) -> dict[Key, float]:
 def _plain(word: str) -> str:
     if word.isascii():
         return word
-    return "".join(c for c in unicodedata.normalize("NFD", word).translate(LETTERS) if not unicodedata.combining(c))
+    # Only letters lose their accents, for "≠" is no "=".
+    letters = "".join(unicodedata.normalize("NFD", c) if c.isalpha() else c for c in word)
+    return "".join(c for c in letters.translate(LETTERS) if not unicodedata.combining(c))
 
 
-def _readings(part: re.Match[str]) -> list[str]:
+def _spoken_forms(part: re.Match[str]) -> list[str]:
     text, before, after = part[0], part.string[: part.start()], part.string[part.end() :]
-    if any(map(str.isdigit, text)):
-        return numbers.spoken(part)
+    if re.search("[0-9]", text):
+        # The groups of a telephone or part number are most often said digit by digit, which otherwise comes last.
+        is_group = len(text) > 2 and "-" in before[-1:] + after[:1]
+        return numbers.spoken(part)[:: -1 if is_group else 1]
+    if text == "-" and not after:
+        return ["negative", "minus"]
     if text == "-":
         return ["", "to", "dash"] if before[-1:].isdigit() and after[:1].isdigit() else [""]
-    units = (UNITS | JOINED_UNITS if before[-1:].isdigit() else UNITS).get(text, "").split()
-    readings = [*SAID_AS.get(text, ()), *(unit + ending for unit in units for ending in ("s", ""))]
+    units = (UNITS | JOINED_UNITS if before[-1:].isdigit() or before[-1:] == "/" else UNITS).get(text, "").split()
+    forms = [*SAID_AS.get(text, ()), *(unit + ending for unit in units for ending in ("s", ""))]
     if re.fullmatch("[a-z']+", text):
         # Short strings may be read out letter by letter, unless they are said as words.
         is_initials = 1 < len(text) <= 5 and text.isalpha() and _may_be_initials(text)
-        return [text, *readings, *[" ".join(text)] * is_initials]
-    return readings
+        return [text, *forms, *[" ".join(text)] * is_initials]
+    return forms
 
 
 def _may_be_initials(text: str) -> bool:
     letter_names = [phone for letter in text for phone in pronunciations(letter, None)[-1]]
     return letter_names in (said := pronunciations(text, None)) or not said
+
+
+def _is_another_word(text: str, word: str) -> bool:
+    said = pronunciations(text, None)
+    return bool(said) and not any(phones in said for phones in pronunciations(word, None))
 
 
 @lru_cache(maxsize=20_000)
@@ -144,5 +165,11 @@ def _other_spellings(word: str) -> Spellings:
             by_sound = best_of(
                 {start + end: own + math.log(odds) for (start, own), (end, odds) in letters}, MOST_BY_SOUND
             )
+        # "Now" is no way to spell "no".
+        by_sound = {text: odds for text, odds in by_sound.items() if not _is_another_word(text, word)}
         ways = by_sound | ways | dict.fromkeys(homophones(phones), 0.0)
+        if len(phones) > 2 and phones[-1] in ("T", "D", "P") and phones[-2][0] not in "AEIOUR":
+            # Only a participle may become another word so: "can" is no "can't".
+            shorter = [word[:-1], word[:-2]] if word.endswith("ed") else [word[:-1]] * (not is_english(word[:-1]))
+            ways = dict.fromkeys([] if "'" in word else shorter, SWALLOWED) | ways
     return {text: odds + OTHER_SPELLING for text, odds in ways.items() if re.fullmatch("[a-z']+", text)}

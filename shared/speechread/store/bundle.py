@@ -21,6 +21,7 @@ from speechread.features.lips import LipFrontEnd
 from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.lexicon import TrainedLexicon
 from speechread.hmm.topology import Entry, Topology
+from speechread.language.upgrading import grammar_without_marks, respelled
 from speechread.limits import MAX_MODEL_BYTES
 from speechread.model.model import Model, Provenance
 from speechread.model.scorers import Emissions, Ensemble, FirstPass, Scorer, TrainedScorer
@@ -29,7 +30,7 @@ from speechread.pretrained import english
 from speechread.recipe import Recipe
 from speechread.transcript import Modality
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FIRST_PASS = "spotter"
 """What the format calls its arrays."""
 
@@ -145,6 +146,8 @@ def _digest(arrays: Arrays) -> bytes:
 def _assemble(arrays: Arrays, name: str, version: str) -> Model:
     """Checks every shape and range, because the compiled loops trust their indices."""
     about = msgspec.json.decode(arrays["description"].tobytes(), type=_Description)
+    if about.format_version == 1:
+        _upgrade(about)
     states = 1 + sum(about.state_counts)
     if not len(about.units) == len(set(about.units)) == len(about.state_counts):
         raise ValueError("its units and their states do not match")
@@ -199,6 +202,14 @@ def _assemble(arrays: Arrays, name: str, version: str) -> Model:
     return Model(
         recipe, about.grammar, about.mouth_only, scorers, lip_arrays, about.provenance, aam, calibration, name, version
     )
+
+
+def _upgrade(about: _Description) -> None:
+    about.grammar = grammar_without_marks(about.grammar)
+    if about.entries is None:
+        about.units = list(map(respelled, about.units))
+    else:
+        about.entries = [entry._replace(word=respelled(entry.word)) for entry in about.entries]
 
 
 def _group(arrays: Arrays, prefix: str) -> Arrays:

@@ -57,7 +57,7 @@ def import_lesson(lesson: Lesson, file: IO[bytes]) -> None:
                 for name in names
                 if name.startswith(f"{root}takes/") and name.endswith(".json") and "/." not in name
             )
-            takes = list({take.id: take for take in described}.values())
+            takes = list({take.id: take.with_marks(plan) for take in described}.values())
 
             def recording(take: Take) -> bytes:
                 return _read(archive, root + _entry(take), MAX_TAKE_BYTES)

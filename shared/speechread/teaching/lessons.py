@@ -18,6 +18,7 @@ import msgspec
 
 from speechread.atomic_files import ABANDONED_SECONDS, changing, remove_partials, write_atomically
 from speechread.errors import SpeechreadError
+from speechread.language.upgrading import texts_with_marks, usable_grammar
 from speechread.language.words import split_words
 from speechread.limits import MAX_PHRASE_CHARACTERS, MAX_TAKE_BYTES, MAX_TAKES
 from speechread.store.models import ModelStore
@@ -56,6 +57,16 @@ class Take(msgspec.Struct, frozen=True):
     problems: list[str] = []
     kept: bool = False
     """Someone wants it learnt from in spite of its problems."""
+    has_marks: bool = False
+    """False for a take from a release that dropped signs and the like from `text`."""
+
+    def with_marks(self, plan: Plan) -> "Take":
+        """`plan` is the one that it was recorded for."""
+        texts = [] if self.has_marks else texts_with_marks(self.text, plan.phrases, plan.grammar)
+        if len(texts) > 1:
+            problem = f'It was stored without its signs, so it may say "{texts[0]}" or "{texts[1]}".'
+            return msgspec.structs.replace(self, problems=[*self.problems, problem], kept=False, has_marks=True)
+        return msgspec.structs.replace(self, text=next(iter(texts), self.text), has_marks=True)
 
     @property
     def usable(self) -> bool:
@@ -221,7 +232,8 @@ class Lesson:
 
     def _describe(self, recording: Path) -> Take:
         try:
-            return msgspec.json.decode(recording.with_suffix(".json").read_bytes(), type=Take)
+            take = msgspec.json.decode(recording.with_suffix(".json").read_bytes(), type=Take)
+            return take if take.has_marks or not self.exists else take.with_marks(self.plan())
         except (FileNotFoundError, msgspec.DecodeError):
             # It stays listed, so that it can still be watched and deleted.
             found = {
@@ -233,6 +245,11 @@ class Lesson:
             return Take(**found, problems=["Its description is lost, so nobody knows what it says."])  # type: ignore[arg-type]
 
     def _write_plan(self, plan: Plan) -> None:
+        # An old take's text is spelled by the plan that it was recorded for, which is about to go.
+        for path in self._recordings():
+            with suppress(FileNotFoundError, msgspec.DecodeError):
+                if not msgspec.json.decode(path.with_suffix(".json").read_bytes(), type=Take).has_marks:
+                    self._write_description(self._describe(path))
         write_atomically(self.folder / "lesson.json", msgspec.json.encode(plan), PRIVATE)
 
     def _write_description(self, take: Take) -> None:
@@ -272,7 +289,8 @@ def new_take(text: str, file_name: str, start: float = 0.0, end: float | None = 
     # An excerpt is cut out and encoded anew before it is stored.
     suffix = "mp4" if start or end else file_name.rpartition(".")[2].lower()
     container: Container = next((known for known in get_args(Container) if known == suffix), "webm")
-    return Take(uuid.uuid4().hex, " ".join(split_words(text)), container, time.time(), start, end, [UNCHECKED])
+    text = " ".join(split_words(text))
+    return Take(uuid.uuid4().hex, text, container, time.time(), start, end, [UNCHECKED], has_marks=True)
 
 
 def decode_plan(content: bytes, name: str) -> Plan:
@@ -280,7 +298,8 @@ def decode_plan(content: bytes, name: str) -> Plan:
         version = msgspec.json.decode(content, type=dict[str, object]).get("format_version")
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise SpeechreadError("invalid_request", f"{name} has format {version}, which needs a newer speechread.")
-        return msgspec.json.decode(content, type=Plan)
+        plan = msgspec.json.decode(content, type=Plan)
+        return msgspec.structs.replace(plan, grammar=plan.grammar and usable_grammar(plan.grammar))
     except msgspec.DecodeError as error:
         raise SpeechreadError("invalid_request", f"{name} is damaged ({error}).") from None
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from speechread.corpus.manifest import LabelledClip
 from speechread.errors import SpeechreadError
+from speechread.evidence import Evidence
 from speechread.fusion.assembly import transcript_of
-from speechread.fusion.integration import UNSURE
+from speechread.language.words import split_words
 from speechread.media.clip import Clip, Excerpt, open_file
 from speechread.options import Options
 from speechread.parallel import map_in_processes
@@ -22,6 +23,8 @@ LEAST_CONFIDENCE = 0.5
 # Some words are never heard with confidence. Doubtful examples of those are better than none.
 FEWEST_EXAMPLES = 8
 MARGIN_SECONDS = 0.6
+# In log score a frame. A sentence of the grammar in a strong accent falls short by less, and other talk by far more.
+MOST_SHORTFALL = 1.5
 
 
 class _Transcribed(NamedTuple):
@@ -67,11 +70,11 @@ def self_labelled(clips: Sequence[LabelledClip], grammar: str | None, progress: 
 
 
 def _transcribe(grammar: str | None, clip: LabelledClip) -> list[_Transcribed] | str:
-    recognizer, path = Recognizer(english()), clip.audio or clip.path
+    recognizer, path, options = Recognizer(english()), clip.audio or clip.path, Options("audio", grammar)
     try:
         with open_file(path) as file, Clip(file, str(path), clip.excerpt) as media:
-            events = recognizer.decode({"audio": recognizer.track("audio", media)}, Options("audio", grammar))
-            utterances = transcript_of(events, str(path), "", None).utterances
+            events = list(recognizer.decode({"audio": recognizer.track("audio", media)}, options))
+        utterances = transcript_of(events, str(path), "", options).utterances
     except SpeechreadError as error:
         return f"{clip.place}: {error}"
     ends, starts = (
@@ -79,11 +82,18 @@ def _transcribe(grammar: str | None, clip: LabelledClip) -> list[_Transcribed] |
         [*(each.start for each in utterances[1:]), float("inf")],
     )
     heard = []
-    for utterance, before, after in zip(utterances, ends, starts, strict=False):
-        if utterance.accepted or utterance.reason == UNSURE:
+    evidence = (event for event in events if isinstance(event, Evidence))
+    for utterance, own, before, after in zip(utterances, evidence, ends, starts, strict=False):
+        if utterance.accepted or (grammar and _is_close(own)):
             start = max(utterance.start - min(MARGIN_SECONDS, (utterance.start - before) / 2), 0)
             end = utterance.end + min(MARGIN_SECONDS, (after - utterance.end) / 2)
             excerpt = Excerpt(clip.excerpt.start + start, min(clip.excerpt.start + end, clip.excerpt.end))
-            labelled = replace(clip, words=tuple(utterance.text.split()), excerpt=excerpt)
+            labelled = replace(clip, words=tuple(split_words(utterance.text)), excerpt=excerpt)
             heard.append(_Transcribed(labelled, min(word.confidence for word in utterance.words)))
     return heard
+
+
+def _is_close(evidence: Evidence) -> bool:
+    if not evidence.candidates or evidence.crosstalk_seconds:
+        return False
+    return evidence.gain_and_shortfall(evidence.favourite("audio"), "audio")[1] < MOST_SHORTFALL

@@ -25,6 +25,9 @@ class ToneScorer:
     def __init__(self, frame_rate):
         self.frame_rate = frame_rate
 
+    def second_opinion(self, features, regret):
+        return None
+
     def log_scores(self, features, speech):
         width = RATE_HZ // self.frame_rate
         rows = features.samples.ravel()[: features.samples.size // width * width].reshape(-1, width)

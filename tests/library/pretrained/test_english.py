@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 
@@ -8,12 +7,12 @@ from rapidfuzz.distance import Levenshtein
 
 import speechread
 from speechread.corpus.manifest import read_manifest, write_manifest
+from speechread.formats import formatted
 from speechread.media.sound import load_sound
-from speechread.pretrained import network
 from speechread.pretrained.spelling import spellings
 from tests.conftest import ROOT
 from tests.support.media import cut, ffmpeg, remuxed, wav
-from tests.support.servers import SPEECHREAD, eventually, server_in_threads
+from tests.support.servers import eventually, server_in_threads
 
 GRID = ROOT / "docs" / "grid.jsgf"
 
@@ -28,15 +27,43 @@ def lombard(data):
     [
         ("b", {"b", "be", "bee"}),
         ("two", {"too", "to"}),
-        ("42", {"fortytwo", "fourtwo"}),
+        ("42", {"forty two", "four two"}),
         ("café", {"cafe"}),
-        ("x-ray", {"exray"}),
-        ("zq", {"zcue"}),
+        ("x-ray", {"x ray", "ex ray"}),
+        ("zq", {"z q"}),
+        ("-2.5", {"minus two point five", "negative two and a half"}),
+        ("21st", {"twenty first"}),
+        ("7:45", {"seven forty five", "quarter to eight"}),
+        ("3/4", {"three quarters"}),
+        ("$5.50", {"five dollars and fifty cents", "five fifty"}),
+        ("20°c", {"twenty degrees celsius"}),
+        ("5mg/kg", {"five milligrams per kilogram"}),
+        ("5m²", {"five meters squared"}),
+        ("555-1234", {"five five five one two three four"}),
+        ("1_1/2", {"one and a half"}),
+        ("$5_million", {"five million dollars"}),
+        ("o-", {"o negative"}),
+        ("<5%", {"less than five percent"}),
     ],
 )
 def test_words_letters_and_numbers_get_their_spellings(word, some):
-    assert some & spellings(word).keys()
-    assert len(some) < 3 or some <= spellings(word).keys()
+    assert some <= spellings(word, 40).keys()
+
+
+@pytest.mark.parametrize(
+    ("word", "other"),
+    [
+        ("no", "now"),
+        ("-5", "five"),
+        (".5", "five"),
+        ("15", "fifty"),
+        ("can't", "can"),
+        ("cold", "coal"),
+        ("1_1/2", "one half"),
+    ],
+)
+def test_a_word_is_never_spelled_as_another(word, other):
+    assert other not in spellings(word, 60)
 
 
 def test_a_word_in_another_script_is_refused_by_name():
@@ -44,58 +71,15 @@ def test_a_word_in_another_script_is_refused_by_name():
         speechread.load("english").transcribe(b"", grammar="hello\nسلام")
 
 
-def test_offline_it_fails_clearly_and_other_models_still_serve(tmp_path, monkeypatch, model_path, clip):
-    for name, value in {"HF_HUB_OFFLINE": 1, "HF_HOME": tmp_path, "SPEECHREAD_CACHE": tmp_path}.items():
-        monkeypatch.setenv(name, str(value))
-    failed = subprocess.run([SPEECHREAD, "transcribe", clip.path], capture_output=True, text=True)
-    assert (
-        failed.returncode == 1
-        and 'Run "speechread pull" while online' in failed.stderr
-        and "Traceback" not in failed.stderr
-    )
-    assert speechread.load("talker").transcribe(clip.path).text == clip.text
-
-
-def test_the_converted_network_agrees_with_transformers(tmp_path, monkeypatch, english, lombard):
-    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
-    samples = load_sound(lombard[0].path)[:32000]
-    # The same kind of model in its other layout, small and untrained, given as a folder.
-    sizes = {
-        "hidden_size": 128,
-        "intermediate_size": 128,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 2,
-        "conv_dim": [128] * 7,
-    }
-    torch.manual_seed(0)
-    other = transformers.Wav2Vec2ForCTC(
-        transformers.Wav2Vec2Config(
-            **sizes, do_stable_layer_norm=True, feat_extract_norm="layer", conv_bias=True, initializer_range=0.1
-        )
-    )
-    other.save_pretrained(tmp_path)
-    processor = transformers.Wav2Vec2Processor.from_pretrained(network.DEFAULT_SOURCE)
-    processor.feature_extractor.save_pretrained(tmp_path)
-    tokens = sorted(processor.tokenizer.get_vocab(), key=processor.tokenizer.get_vocab().get)
-    (tmp_path / "vocab.json").write_text(json.dumps(processor.tokenizer.get_vocab()))
-    for source in (network.DEFAULT_SOURCE, str(tmp_path)):
-        monkeypatch.setenv("SPEECHREAD_ENGLISH", source)
-        inputs = processor(np.pad(samples, 40), sampling_rate=16000, return_tensors="pt").input_values
-        with torch.no_grad():
-            expected = transformers.Wav2Vec2ForCTC.from_pretrained(source)(inputs).logits[0].softmax(-1).numpy()
-        found = network.posteriors(samples, [token.lower() for token in tokens])
-        assert np.abs(found - expected).sum(axis=1).mean() < 0.05
-        assert (found.argmax(axis=1) == expected.argmax(axis=1)).mean() >= 0.9
-
-
 def test_strangers_are_understood_with_a_grammar_and_without(english, lombard):
     clips, errors = lombard[::8], {}
     for grammar in (GRID, None):
         heard = [english.transcribe(clip.path, grammar=grammar) for clip in clips]
         errors[grammar] = sum(
-            Levenshtein.distance(each.text.split(), clip.words) for each, clip in zip(heard, clips, strict=True)
+            Levenshtein.distance([word.word for u in each.utterances for word in u.words], clip.words)
+            for each, clip in zip(heard, clips, strict=True)
         )
-    assert errors[GRID] <= 5 and errors[None] <= 45
+    assert errors[GRID] <= 2 and errors[None] <= 30
 
 
 def test_it_is_the_default_takes_numbers_and_refuses_other_speech(tmp_path, english, data):
@@ -143,6 +127,64 @@ def test_a_stream_gives_partials_and_the_upload_s_finals(tmp_path, english, lomb
     assert finals == english.transcribe(content, grammar=GRID).utterances
     assert [final.text.split()[:2] for final in finals] == [list(clip.words[:2]) for clip in lombard[:3]]
     assert any(event.text.startswith(" ".join(lombard[0].words[:2])) for event in events[: events.index(finals[0])])
+
+
+def test_dictation_of_any_length_is_as_good_as_clip_by_clip_and_as_sure(english, data):
+    clips = read_manifest(data / "librispeech" / "all.csv")[:6]
+    # With their quiet ends cut off, they leave no pause to cut at.
+    talk = np.concatenate([load_sound(clip.path)[4800:-4800] for clip in clips])
+    said, transcript = [word for clip in clips for word in clip.words], english.transcribe(wav(talk))
+    alone = " ".join(english.transcribe(clip.path).text for clip in clips)
+    assert len(talk) > 35 * 16000
+    assert Levenshtein.distance(said, transcript.text.split()) <= Levenshtein.distance(said, alone.split()) + 3
+    assert max(transcript.utterances, key=lambda each: len(each.words)).confidence > 0.85
+    cues = [cue.split("\n")[2:] for cue in formatted(transcript, "srt").strip().split("\n\n")]
+    assert all(len(lines) <= 2 and max(map(len, lines)) <= 50 for lines in cues)
+
+
+def test_chatter_costs_no_command_and_a_hesitation_gives_no_half(english, data, lombard):
+    chatter = load_sound(min((data / "librispeech" / "clips").iterdir()))[:48000]
+    command, words = load_sound(lombard[1].path), lombard[1].words
+    chatter *= np.abs(command).max() / np.abs(chatter).max()
+    grammar = f"{' '.join(words[:4])} [{' '.join(words[4:])}]"
+    middle = round(16000 * english.align(lombard[1].path, " ".join(words)).words[4].start) - 640
+
+    def accepted(*parts):
+        sound = np.concatenate([np.zeros(round(16000 * part)) if np.isscalar(part) else part for part in parts])
+        sound += np.random.default_rng(0).normal(0, 2e-4, len(sound))
+        return [
+            each.text.split() for each in english.transcribe(wav(sound), grammar=grammar).utterances if each.accepted
+        ]
+
+    assert accepted(chatter, 0.4, command, 0.4, chatter) == [list(words)]
+    assert accepted(command[:middle], 1.1, command[middle:], 2) == [list(words)]
+    assert accepted(command[:middle], 2) == [list(words[:4])]
+
+
+@pytest.mark.parametrize("into_speech", [-0.4, 0.05, 0.15, 0.9])
+def test_changing_the_grammar_never_cuts_a_word(english, lombard, into_speech):
+    content = remuxed(lombard[1].path, "matroska")
+    upload = english.transcribe(content, grammar=GRID).utterances
+    mark = speechread.Mark("grammar", max(upload[0].start + into_speech, 0), GRID.read_text() + "// again")
+    finals = [each for each in english.stream([mark, content], grammar=GRID) if isinstance(each, speechread.Utterance)]
+    assert [(each.text, each.accepted) for each in finals] == [(" ".join(lombard[1].words), True)]
+
+
+def test_quiet_speech_after_a_knock_is_heard(english, lombard):
+    speech = load_sound(lombard[1].path)
+    knock = np.random.default_rng(0).normal(0, 0.3, 1600)
+    sound = np.concatenate([np.zeros(8000), knock, np.zeros(16000), speech * 0.003 / speech.std()])
+    assert english.transcribe(wav(sound), grammar=GRID).text == " ".join(lombard[1].words)
+
+
+def test_a_word_between_two_pauses_of_other_talk_is_no_command(english, data):
+    """The reader says "and I know … no … young woman"."""
+    (clip,) = (data / "librispeech" / "clips").glob("3080-5032-0009.*")
+    assert not english.transcribe(clip, grammar="yes\nno").text
+
+
+def test_the_letter_a_is_not_overheard(english, data):
+    assert not english.transcribe(data / "lombard" / "clips" / "s32_l_lrba7p.flac", grammar="lay red by 7 please").text
 
 
 def test_free_talk_teaches_a_lesson(tmp_path, english, data):

@@ -1,13 +1,15 @@
 """What a request names is either used or refused."""
 
 import json
+import subprocess
 
 import openai
 import pytest
 from websockets.sync.client import connect
 
 from speechread import Client, SpeechreadError
-from tests.support.servers import server_in_threads
+from tests.support.media import remuxed
+from tests.support.servers import SPEECHREAD, server_in_threads
 
 FILE, JSON = {"file": ("a.mp4", b"never read")}, {"Content-Type": "application/json"}
 
@@ -77,3 +79,16 @@ def test_openai_s_names_mean_the_default_model_and_its_fields_pass(server, clip,
     assert client.models.retrieve(name).id == "grid-demo"
     client.audio.transcriptions.create(model=name, file=clip.content, prompt="a", extra_body={"keywords": ["b"]})
     assert server.get("/v1/models/gpt-4o").status_code == 404
+
+
+def test_min_confidence_reaches_every_interface(tmp_path, model_path, clip):
+    stream, near_miss = remuxed(clip.path, "matroska"), tmp_path / "grammar.txt"
+    near_miss.write_text("lift blue one")
+    with server_in_threads(models=model_path.parent, default_model="talker") as server:
+        client = Client(str(server.base_url))
+        for least, accepted in ((None, False), (0, True)):
+            options = {"grammar": near_miss.read_text(), "min_confidence": least}
+            assert client.transcribe(clip.path, **options).utterances[0].accepted == accepted
+            assert list(client.stream([stream], **options))[-1].accepted == accepted
+    command = [SPEECHREAD, "transcribe", clip.path, "--model", model_path, "--grammar", near_miss]
+    assert subprocess.run([*command, "--min-confidence", "0"], capture_output=True).stdout == b"lift blue one\n"

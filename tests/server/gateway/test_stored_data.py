@@ -125,7 +125,7 @@ def test_a_full_disk_gives_503_without_paths_and_changes_nothing(tmp_path, folde
             ]
             assert [answer.status_code for answer in answers] == [503] * len(answers)
             errors = [*(answer.json()["error"] for answer in answers), train(server)["error"]]
-            assert all(error["code"] == "unavailable" and "/" not in error["message"] for error in errors), errors
+            assert all(error["code"] == "unavailable" and "/" not in error["message"] for error in errors), errors[-1]
             assert files(folder) == before
             assert server.delete(SAM).status_code == 204
 

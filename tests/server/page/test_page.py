@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from speechread.pretrained import files
 from speechread.synthetic.corpus import write_clip
 from tests.support.media import ffmpeg
 from tests.support.servers import eventually, free_port, server_in_threads
@@ -258,3 +259,17 @@ def test_listening_outlasts_a_restart_and_is_deaf_to_its_own_voice(visitor, mode
     page.evaluate("spoken.length = 0")
     with server_in_threads(default_model="talker", port=port):
         assert eventually(lambda: page.evaluate("spoken"))[0] == ["go red one", [False]]
+
+
+def test_the_download_is_announced_and_followed(tmp_path, monkeypatch, visitor):
+    monkeypatch.setenv("SPEECHREAD_CACHE", str(tmp_path / "cache"))
+    with server_in_threads(models=tmp_path / "models") as server:
+        visitor.page.goto(server.url)
+        visitor.press("Try", "link")
+        expect(note := visitor.page.locator("#try-download")).to_contain_text("downloads 2.4 GB")
+        (partial := files._target().with_suffix(".partial")).mkdir(parents=True)
+        with (partial / "model.safetensors").open("wb") as file:
+            file.truncate(files.WEIGHTS_BYTES // 4)
+        expect(note).to_contain_text("25% of 2.4 GB")
+        partial.rename(files._target())
+        expect(note).to_be_empty()

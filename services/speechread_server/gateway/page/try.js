@@ -9,7 +9,7 @@ const NOISE_NAMES = ["none", "faint", "faint", "light", "light", "moderate", "mo
 const TRACKS = { audio: "Sound", visual: "Lips" };
 const KEPT_RESULTS = 20;
 const video = $("try-video");
-let chosenModel, listener, clip;
+let chosenModel, listener, clip, downloadTimer;
 let outlines = [];
 let requests = 0;
 
@@ -28,7 +28,25 @@ function options() {
   return { model: chosenModel().id, outlines: true, added_noise_db: level ? 6 * level - 62 : null };
 }
 
-const downloadNote = () => (chosenModel().words.length ? "" : "The first time, the server downloads 380 MB before it answers.");
+// Says what the chosen model has yet to fetch, and then follows the download for as long as it is chosen.
+async function showDownload() {
+  clearTimeout(downloadTimer);
+  const model = chosenModel();
+  if (model.download) {
+    model.download = (await request("GET", ["models", model.id], undefined, { quiet: true }).catch(() => model)).download;
+    clearTimeout(downloadTimer);
+    if (model.download && $("try-download").parentElement.checkVisibility()) downloadTimer = setTimeout(showDownload, 2000);
+  }
+  const { megabytes, progress, active } = chosenModel().download ?? {};
+  const size = `${(megabytes / 1000).toFixed(1)} GB`;
+  $("try-download").textContent = !megabytes
+    ? ""
+    : !active
+      ? `The first time, the server downloads ${size} before it answers.`
+      : progress < 1
+        ? `The server has downloaded ${percent(progress)} of ${size}.`
+        : "The server is preparing the model.";
+}
 
 function describeModel() {
   const { id, modalities, words } = chosenModel();
@@ -36,6 +54,7 @@ function describeModel() {
   $("try-about").textContent = !words.length
     ? "Any English, from sound alone. To have your lips read, go to Teach."
     : `${id === "grid-demo" ? "Knows one studio speaker only, and " : "Knows "}${known}`;
+  showDownload();
   $("try-noise").disabled = !modalities.includes("audio");
 }
 
@@ -64,7 +83,7 @@ function followClip(_, { mediaTime }) {
 
 async function recognise() {
   const own = ++requests;
-  $("try-status").textContent = `Recognising… ${downloadNote()}`;
+  $("try-status").textContent = "Recognising…";
   try {
     const transcript = await request("POST", ["transcriptions"], form(clip, options()));
     if (own !== requests) return;
@@ -107,7 +126,7 @@ function goLive() {
       $("try-results").children[KEPT_RESULTS]?.remove();
     },
     outline: ({ points }) => draw(points),
-    connected: (is, why) => ($("try-status").textContent = is ? `Listening. Say something. ${downloadNote()}` : `${why} Reconnecting…`),
+    connected: (is, why) => ($("try-status").textContent = is ? "Listening. Say something." : `${why} Reconnecting…`),
     stopped(error) {
       if (listener !== own) return;
       listener = null;

@@ -9,6 +9,8 @@ from fastapi import APIRouter, Response, UploadFile
 from speechread.errors import SpeechreadError
 from speechread.limits import MAX_MODEL_BYTES
 from speechread.model.model import CrossValidation
+from speechread.pretrained import english
+from speechread.pretrained.files import Download, pending_download
 from speechread.store.models import Stored
 from speechread.store.names import normal_name
 from speechread.transcript import Modality
@@ -35,6 +37,7 @@ class ModelInfo:
     default: bool
     can_roll_back: bool
     cross_validation: CrossValidation | None
+    download: Download | None
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ def _described(stored: Stored, default: str) -> ModelInfo:
         model.name == normal_name(default),
         stored.previous is not None,
         model.provenance.cross_validation,
+        pending_download() if model.recipe.sound.scorer == english.NAME else None,
     )
 
 

@@ -43,6 +43,7 @@ class Start(msgspec.Struct, tag="start"):
     modality: ModalityChoice = "av"
     grammar: str | None = None
     audio_weight: float | None = None
+    min_confidence: float | None = None
     push_to_talk: bool = False
     added_noise_db: Annotated[float, msgspec.Meta(ge=-100, le=20)] | None = None
     outlines: bool = False
@@ -106,9 +107,7 @@ class _Session:
             raise SpeechreadError(code, 'A session must begin with the message {"type": "start"}.')  # type: ignore[arg-type]
         check_fields(list(self._socket.query_params), (), "query parameter")
         require_key(self._dispatcher.settings, start.api_key or bearer_key(self._socket.headers))
-        options = Options(
-            start.modality, start.grammar, start.audio_weight, start.push_to_talk, start.added_noise_db, start.outlines
-        )
+        options = Options(**{name: getattr(start, name) for name in Options.__struct_fields__})
         job = await run_sync(self._dispatcher.submit, "live", start.model, options, STREAM_NAME)
         async with self._dispatcher.attending(job):
             try:
@@ -204,7 +203,8 @@ class _Session:
             elif isinstance(event, Seen):
                 await self.send(type="outline", outline=event.outline)
             elif isinstance(event, Evidence):
-                await self.send(type="final", utterance=fuse(event, job.options.audio_weight))
+                utterance = fuse(event, job.options.audio_weight, job.options.min_confidence)
+                await self.send(type="final", utterance=utterance)
             else:
                 require_a_track(event.reports, STREAM_NAME)
                 await self.send(type="done", warnings=track_warnings(event.reports))
