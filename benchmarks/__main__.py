@@ -4,12 +4,14 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks import accuracy, clips, endurance, live, peers, scale, services, teaching
+from benchmarks import accuracy, clips, endurance, english, live, peers, scale, services, teaching
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        *(accuracy.noise, accuracy.variants, accuracy.rejection, accuracy.english, peers.peers),
+        *(accuracy.noise, accuracy.variants, accuracy.rejection, peers.peers),
+        *(english.english, english.orders, english.near_misses, english.large_grammars, english.other_speech),
+        *(english.english_cost, english.english_streams),
         *(teaching.few_clips, teaching.letters, teaching.new_faces, teaching.untaught, teaching.phrases),
         *(teaching.hearing, teaching.adapting, teaching.untranscribed),
         *(clips.cost, clips.rest, clips.aam, scale.interfaces, scale.grammars, scale.training, scale.recipes),

@@ -1,4 +1,4 @@
-"""grid-demo in noise, on other devices and with what it should refuse; and english."""
+"""grid-demo in noise, on other devices and with what it should refuse."""
 
 import subprocess
 import sys
@@ -153,16 +153,3 @@ def rejection(grid):
                 for each in ("av", "audio")
             }
             print(f"Accepted in {minutes} minutes of a resting face in {name}: {counts}")
-
-
-def english(grid):
-    """With no training."""
-    for manifest in ("lombard/all.csv", "grid-others/all.csv", "grid-s1/dev.csv", "digits/dev.csv"):
-        evaluation = speechread.evaluate(
-            grid.parent / manifest, "english", grammar=DIGITS if "digits" in manifest else GRAMMAR
-        )
-        (result,) = evaluation.results
-        print(
-            f"{manifest}: {result.word_error_rate:.1f}, {accepted_of_right(evaluation.outcomes[0]):.0f}% of right ones accepted, calibration error {result.calibration_error:.3f}"
-        )
-    print("lombard with no grammar:", rates(grid.parent / "lombard" / "all.csv", "english"))

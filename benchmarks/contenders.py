@@ -82,7 +82,7 @@ def measured(make, clean, noisy, said):
 
     return (
         rate(heard),
-        rate(list(map(transcribe, noisy))),
+        rate(list(map(transcribe, noisy))) if noisy else None,
         milliseconds,
         process.memory_full_info().pss / 2**20,
     )

@@ -42,10 +42,10 @@ def timed_pieces(path):
     return [(ready := max(ready, end), content[a:b]) for (_, end), a, b in zip(packets, edges, edges[1:], strict=False)]
 
 
-def play(url, pieces, model=None):
+def play(url, pieces, model=None, **options):
     """Returns each message with its time, and the time at which `end` was sent."""
     with connect(f"{url.replace('http', 'ws')}/v1/stream") as socket:
-        socket.send(json.dumps({"type": "start", "model": model}))
+        socket.send(json.dumps({"type": "start", "model": model, **options}))
         heard, started = [], time.perf_counter()
         reader = threading.Thread(
             target=lambda: heard.extend((time.perf_counter() - started, json.loads(m)) for m in socket)

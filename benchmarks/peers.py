@@ -20,21 +20,12 @@ from tests.support.media import ffmpeg, wav
 def peers(grid):
     """Word error rate clean and in babble at 0 dB, CPU and memory. Only grid-demo has heard this speaker."""
     os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    if not (converted := cache_folder() / "whisper-small").exists():
-        options = (
-            "--model openai/whisper-small --quantization int8 --copy_files tokenizer.json preprocessor_config.json"
-        )
-        subprocess.run(
-            [sys.executable, "-m", "ctranslate2.converters.transformers", *options.split(), "--output_dir", converted],
-            check=True,
-        )
     systems = {
         "grid-demo, sound and lips": partial(ours, "grid-demo"),
         "grid-demo, sound": partial(ours, "grid-demo", modality="audio"),
-        "english": partial(ours, "english", grammar=GRAMMAR),
         "pocketsphinx": partial(sphinx, GRAMMAR),
         "pocketsphinx, wide beams": partial(sphinx, GRAMMAR, beam=1e-200, wbeam=1e-200, pbeam=1e-200, bestpath=False),
-        "faster-whisper small": partial(whisper, converted),
+        "faster-whisper small": partial(whisper, whisper_small()),
         "decoding both tracks": floor,
     }
     clips = dev_clips(grid)
@@ -47,6 +38,18 @@ def peers(grid):
                 clean, in_noise, milliseconds, megabytes = pool.submit(measured, make, *arguments).result()
             first, rates = first or milliseconds, "" if make is floor else f"{clean:7.1f}{in_noise:7.1f}"
             print(f"{name:28}{rates:14}{milliseconds:9.1f}{milliseconds / first:7.2f}{megabytes:6.0f}", flush=True)
+
+
+def whisper_small():
+    if not (converted := cache_folder() / "whisper-small").exists():
+        options = (
+            "--model openai/whisper-small --quantization int8 --copy_files tokenizer.json preprocessor_config.json"
+        )
+        subprocess.run(
+            [sys.executable, "-m", "ctranslate2.converters.transformers", *options.split(), "--output_dir", converted],
+            check=True,
+        )
+    return converted
 
 
 def _in_babble(clips, babble, folder):
