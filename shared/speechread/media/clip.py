@@ -1,5 +1,6 @@
 """Opening a container safely, and decoding one of its tracks with times on the clip's clock."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ _ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.
 MP4_OPTIONS = {"codec_whitelist": "none"}
 # `wav_parts` says where the samples end, and those of a stream go on as long as it does.
 WAV_OPTIONS = {"ignore_length": "1"}
+# A stream gets them before anyone knows whether it is a WAV.
+warnings.filterwarnings("ignore", r"The demuxer did not use these options: \{'ignore_length'")
 # Bytes that are no container are refused after this many, not after FFmpeg's megabyte.
 LIVE_OPTIONS = {"formatprobesize": "16384"}
 # A live track that lags the other by this much has stalled. MP4 lays each fragment's tracks one after the other.
@@ -238,7 +241,7 @@ class Clip:
 
     def _header_end(self) -> float:
         # With no header, FFmpeg guesses the length from the size and the first frames' bit rate.
-        bit_rate = self._is_untimed and self._tracks["audio"].bit_rate
+        bit_rate = self._is_untimed and self._tracks["audio"].codec_context.bit_rate
         if bit_rate and self._stated_seconds < 8 * self._source.size / bit_rate + CUT_OFF_SECONDS:
             return 0.0
         # Matroska counts its duration from time 0 and the others from their first packet; the smaller is safe.
@@ -275,7 +278,7 @@ class Clip:
     def _check_header(self) -> None:
         self._source.raise_error()
         # Any bytes look a little like bare sound frames.
-        if self._is_untimed and not ("audio" in self._tracks and self._tracks["audio"].sample_rate):
+        if self._is_untimed and not ("audio" in self._tracks and self._tracks["audio"].codec_context.sample_rate):
             raise self._error(NO_CONTAINER)
         if not self._tracks:
             raise self._error("holds no sound or picture that can be decoded")
