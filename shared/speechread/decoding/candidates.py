@@ -63,7 +63,7 @@ def evidence_from(
     model: Model, graphs: Mapping[Modality, DecodingGraph], scores: Mapping[Modality, Floats], segment: Segment
 ) -> Evidence | None:
     """From each live track's (rows, states) log scores."""
-    penalty = model.recipe.hmm.word_penalty
+    penalty, dictated = model.recipe.hmm.word_penalty, segment.grammar is DICTATION
     aligners = {name: _Aligner(graphs[name], model.scorers[name], each, segment) for name, each in scores.items()}
     sentences: dict[tuple[str, ...], dict[Modality, ScoredAlignment]] = {}
     for words, found in _hypotheses(graphs, scores).items():
@@ -73,7 +73,7 @@ def evidence_from(
         }
         if None not in alignments.values():
             sentences[words] = {name: each for name, each in alignments.items() if each}
-    for name in scores if sentences and segment.grammar is not DICTATION else ():
+    for name in scores if sentences and not dictated else ():
         best = max((each[name] for each in sentences.values()), key=lambda each: each.log_score)
         if (again := model.scorers[name].second_opinion(segment.tracks[name], max(best.regrets))) is not None:
             aligner = _Aligner(graphs[name], model.scorers[name], again, segment)
@@ -89,7 +89,6 @@ def evidence_from(
         name: Measures(_pause_log_score(graphs[name], matrix), _quality(name, segment.tracks[name], segment.speech))
         for name, matrix in scores.items()
     }
-    dictated = segment.grammar is DICTATION
     evidence = Evidence(*segment.bounds, list(candidates.values()), tracks, model.calibration, dictated=dictated)
     return evidence if candidates else None
 
@@ -115,7 +114,7 @@ class _Aligner:
         self._free = self._ceiling if dictated else self._without_grammar(scorer.lexicon)
 
     def align_words(self, words: Sequence[str], word_penalty: float) -> ScoredAlignment | None:
-        """For a sentence that was found in the other track's units. None if it does not fit into these frames."""
+        """For a sentence that was found in other scores. None if it does not fit into these frames."""
         topology = self._graph.topology
         for best in n_best(sentence_graph(words, topology, word_penalty), topology.chains, self._scores, 1):
             weight = best.grammar_log_weight + GRAMMAR_SCALE * self._graph.grammar.log_weight(words)
@@ -141,7 +140,8 @@ class _Aligner:
         if rival := lexicon.rival(self._scores):
             path = align(replace(lexicon.topology(), spelled=rival).chains, range(len(rival)), self._scores)
         else:
-            path = best_path(free_graph(lexicon).graph, free_graph(lexicon).topology.chains, self._scores)
+            free = free_graph(lexicon)
+            path = best_path(free.graph, free.topology.chains, self._scores)
         if path and rival:
             stretches = pairwise([*path.spans[:, 0].tolist(), len(self._scores)])
             self._rivals = [(entry.log_weight, *rows) for entry, rows in zip(rival, stretches, strict=True)]

@@ -83,11 +83,11 @@ def fuse(evidence: Evidence, audio_weight: float | None = None, min_confidence: 
         why = REASONS["known"] if evidence.unexplained else "Nothing was said."
         return Utterance("", evidence.start, evidence.end, False, why, 0.0, [], 0.0, {}, [], [], {})
     ranking = rank(evidence, audio_weight)
-    winner, least = ranking.candidates[0], DEFAULT_MIN_CONFIDENCE if min_confidence is None else min_confidence
+    winner = ranking.candidates[0]
     if evidence.dictated:
         verdict = _of_dictation(evidence, ranking, min_confidence or 0)
     else:
-        verdict = _of_command(evidence, ranking, least)
+        verdict = _of_command(evidence, ranking, DEFAULT_MIN_CONFIDENCE if min_confidence is None else min_confidence)
     # The mix of two voices is heard as one of them, or as nonsense, and either can seem certain.
     spoken = ranking.spans[-1][1] - ranking.spans[0][0]
     if "audio" in ranking.scales and evidence.crosstalk_seconds > MOST_CROSSTALK * max(spoken, 1):
