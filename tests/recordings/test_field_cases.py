@@ -65,7 +65,7 @@ def test_both_are_never_worse_than_either_and_confidence_is_honest(data, demo, s
         *alone, both = evaluation.outcomes[first : first + 3]
         assert all(compare(both, "alone", outcomes).interval[0] <= 0 for outcomes in alone)
     at_zero, at_minus_five = evaluation.results[2], evaluation.results[5]
-    assert at_zero.word_error_rate <= 2.5 and at_zero.accepted >= 86 and at_minus_five.word_error_rate <= 4
+    assert at_zero.word_error_rate <= 2.5 and at_zero.accepted >= 90 and at_minus_five.word_error_rate <= 4
     assert at_minus_five.calibration_error <= 0.05 and evaluation.results[3].auroc >= 0.8
 
 
