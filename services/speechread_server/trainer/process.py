@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from speechread.atomic_files import DISK_IS_FULL
 from speechread.errors import SpeechreadError
 from speechread.progress import Stage, TrainingStep
 from speechread.store.models import ModelStore
@@ -52,6 +53,11 @@ def main(folder: str, name: str, out: str, worker_id: str) -> None:
         if error.param == "out":
             error = SpeechreadError("unavailable", error.message.replace(f'"{out}"', "The model"))
         report(Failure.of(error))
+    except OSError as error:
+        # Libraries write too: the first training on a machine stores its compiled loops.
+        if error.errno not in DISK_IS_FULL:
+            raise
+        report(Failure.of(SpeechreadError("unavailable", f"Training cannot write to the disk: {error.strerror}.")))
 
 
 if __name__ == "__main__":

@@ -103,6 +103,8 @@ def test_starting_removes_what_crashes_left(folder, clip):
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs Linux")
 def test_a_full_disk_gives_503_without_paths_and_changes_nothing(tmp_path, folder, clip):
     with Processes(tmp_path, models=folder, tracker_processes=0) as processes:
+        # As on a new machine, nothing is compiled yet. Python would leave bytecode cut short for later tests to read.
+        processes.environment |= {"NUMBA_CACHE_DIR": str(tmp_path / "compiled"), "PYTHONDONTWRITEBYTECODE": "1"}
         gateway, url = processes.gateway()
         wait_until_ready(url)
         with httpx.Client(base_url=url, timeout=60) as server:
