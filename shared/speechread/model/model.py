@@ -29,6 +29,10 @@ class CrossValidation:
     """The percentage of them that came out right, for "audio", "visual" and "av"."""
     look_alikes: list[tuple[str, str]]
     """Pairs of phrases that the lips confused, or nearly did; the worst first."""
+    needs_takes: list[str] = field(default_factory=list)
+    """Phrases that another take would help most; the neediest first."""
+    measured_on: str = ""
+    """What these figures do and do not show, in a sentence or two for the user."""
 
 
 class Provenance(msgspec.Struct, frozen=True):
@@ -42,6 +46,8 @@ class Provenance(msgspec.Struct, frozen=True):
     measured_on: str | None = None
     word_error_rates: dict[str, float] = {}
     cross_validation: CrossValidation | None = None
+    lesson_digest: str = ""
+    """Of the phrases and takes that it was taught, if it comes from a lesson."""
 
 
 @dataclass(frozen=True, eq=False)
