@@ -11,6 +11,7 @@ from speechread.errors import SpeechreadError
 
 if TYPE_CHECKING:
     from speechread.client import Client
+    from speechread.cross_validation import cross_validate
     from speechread.evaluation.measuring import evaluate
     from speechread.evidence import Mark
     from speechread.recognizer import Recognizer, load
@@ -25,6 +26,7 @@ __all__ = [
     "SpeechreadError",
     "Transcript",
     "Utterance",
+    "cross_validate",
     "evaluate",
     "load",
     "train",
@@ -39,6 +41,7 @@ _HOMES = {
     "load": "recognizer",
     "Transcript": "transcript",
     "Utterance": "transcript",
+    "cross_validate": "cross_validation",
     "evaluate": "evaluation.measuring",
     "train": "training.train",
 }

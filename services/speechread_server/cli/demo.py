@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from speechread_server.cli.console import showing_progress
-from speechread_server.cli.evaluate import table
+from speechread_server.cli.tables import table
 
 TRAINING_CLIPS, TEST_CLIPS = 60, 30
 SNRS_DB = (20.0, 0.0, -10.0, -20.0)

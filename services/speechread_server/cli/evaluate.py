@@ -1,27 +1,29 @@
 """speechread evaluate."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from speechread.errors import SpeechreadError
-from speechread.transcript import CHOICE_NOUNS
 from speechread_server.cli.console import (
     ConfidenceOption,
     GrammarOption,
     ManifestArgument,
     Modality,
-    ModelOption,
     ModelsOption,
     WeightOption,
     complain,
+    remark,
     showing_progress,
 )
+from speechread_server.cli.tables import details, joint_table, table
 
 if TYPE_CHECKING:
-    from speechread.evaluation.results import Evaluation, Result
+    from speechread.evaluation.results import Evaluation
 
+Format = Literal["text", "json", "csv"]
 # An option takes one value here, so the further ratios of "--snr 5 0 -5" arrive as extra arguments.
 CONTEXT = {"allow_extra_args": True, "ignore_unknown_options": True}
 
@@ -29,7 +31,9 @@ CONTEXT = {"allow_extra_args": True, "ignore_unknown_options": True}
 def evaluate(
     context: typer.Context,
     manifest: ManifestArgument,
-    model: ModelOption = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME|PATH", help="May be repeated. Without it, the default model.")
+    ] = None,
     modality: Annotated[Modality | None, typer.Option(help="By default, each and both.")] = None,
     grammar: GrammarOption = None,
     audio_weight: WeightOption = None,
@@ -39,80 +43,114 @@ def evaluate(
     against: Annotated[
         str | None, typer.Option(metavar="NAME|PATH", help="A model to compare with, by a paired test.")
     ] = None,
+    folds: Annotated[
+        str | None,
+        typer.Option(metavar="speaker|N", help="Train without each fold and test on it. Takes several manifests."),
+    ] = None,
+    recipe: Annotated[list[str] | None, typer.Option(metavar="NAME|FILE", help="For --folds. May be repeated.")] = None,
+    mouth_only: Annotated[bool, typer.Option("--mouth-only", help="For --folds: the clips show only a mouth.")] = False,
+    seed: Annotated[int | None, typer.Option(min=0, show_default="0", help="For --folds.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page of charts and tables.")] = None,
     utterances: Annotated[
         Path | None, typer.Option(metavar="FILE.jsonl", help="Write each clip's result under each condition.")
     ] = None,
-    format: Literal["text", "json"] = "text",
+    format: Format = "text",
     models: ModelsOption = None,
 ) -> None:
-    """Measure a model's word error rate on labelled clips."""
-    import msgspec
-
-    from speechread.atomic_files import write_output
-    from speechread.evaluation import measuring
-    from speechread.recognizer import load
-
-    ratios = [*(snr or ()), *(_ratio(argument, follows_snr=bool(snr)) for argument in context.args)]
-    with showing_progress() as progress:
-        evaluation = measuring.evaluate(
-            manifest,
-            load(model, models),
-            modality=modality,
-            grammar=grammar,
-            audio_weight=audio_weight,
-            min_confidence=min_confidence,
-            noise=noise,
-            snr=ratios,
-            against=load(against, models) if against else None,
-            report=report,
-            progress=progress,
-        )
-    summary = {"model": evaluation.model, "results": evaluation.results, "problems": evaluation.problems}
-    print(msgspec.json.encode(summary).decode() if format == "json" else table(evaluation) + _details(evaluation))
+    """Measure the word error rate of models, or with --folds of recipes, on labelled clips."""
+    more_manifests = [Path(each) for each in context.args if folds and not each.startswith("-") and Path(each).exists()]
+    ratios = [_ratio(each, follows_snr=bool(snr)) for each in context.args if Path(each) not in more_manifests]
+    conditions: dict[str, Any] = {"modality": modality, "grammar": grammar, "audio_weight": audio_weight}
+    conditions |= {"min_confidence": min_confidence, "noise": noise, "snr": [*(snr or ()), *ratios]}
+    if folds is not None:
+        _refuse("does not go with --folds, which trains its own models", model=model, against=against, report=report)
+        evaluations = _of_recipes([manifest, *more_manifests], folds, recipe, mouth_only, seed or 0, conditions)
+    else:
+        _refuse("needs --folds", recipe=recipe, mouth_only=mouth_only, seed=seed is not None)
+        if model and len(model) > 1:
+            _refuse("takes one --model", against=against, report=report)
+        evaluations = _of_models(manifest, model, models, against, conditions | {"report": report})
+    print(_formatted(evaluations, format), end="", flush=True)
     if utterances:
-        rows = (
-            {**vars(each), "heard": each.heard, "errors": each.errors}
-            for outcomes in evaluation.outcomes
-            for each in outcomes
-        )
-        write_output(utterances, msgspec.json.Encoder().encode_lines(rows), "utterances")
-    for problem in evaluation.problems:
+        _write_utterances(evaluations, utterances)
+    for warning in dict.fromkeys(warning for each in evaluations for warning in each.warnings):
+        remark(f"Warning: {warning}")
+    for problem in dict.fromkeys(problem for each in evaluations for problem in each.problems):
         complain(f"counted as wrong: {problem}")
-    if evaluation.problems:
+    if any(each.problems for each in evaluations):
         raise typer.Exit(1)
 
 
-def table(evaluation: "Evaluation") -> str:
-    lines = ["   Noise  Using  Word error rate   95% interval  Errors/words  Clips right  Accepted"]
-    for result in evaluation.results:
-        counts, interval = f"{result.word_errors}/{result.words}", "{:.1f} to {:.1f}".format(*result.interval)
-        shares = f"{result.sentence_accuracy:>12.0f}%{result.accepted:>9.0f}%"
-        lines.append(f"{_condition(result)}{result.word_error_rate:>15.1f}%{interval:>15}{counts:>14}{shares}")
-    return "\n".join(lines)
+def _of_models(
+    manifest: Path, names: list[str] | None, folder: Path | None, against: str | None, conditions: dict[str, Any]
+) -> list["Evaluation"]:
+    from speechread.evaluation import measuring
+    from speechread.recognizer import load
+
+    recognizers = [load(name, folder) for name in names or ()] or [load(None, folder)]
+    # A mistake about the last one must not cost the work on the others.
+    for each in recognizers:
+        each.options(conditions["modality"] or "av", conditions["grammar"], None)
+    rival = load(against, folder) if against else None
+    with showing_progress() as progress:
+        return [
+            measuring.evaluate(manifest, each, against=rival, progress=progress, **conditions) for each in recognizers
+        ]
 
 
-def _details(evaluation: "Evaluation") -> str:
-    lines = []
-    if len(evaluation.results[0].by_speaker) > 1:
-        lines += ["", "Word error rate by speaker:"]
-        for result in evaluation.results:
-            lines.append(
-                _condition(result) + ", ".join(f"{name} {rate:.1f}%" for name, rate in result.by_speaker.items())
-            )
-    if rival := evaluation.results[0].comparison:
-        lines += ["", f"Against {rival.model}, in points of word error rate (below 0, {evaluation.model} is better):"]
-        for result in evaluation.results:
-            if paired := result.comparison:
-                interval = "{:+.1f} to {:+.1f}".format(*paired.interval)
-                lines.append(
-                    f"{_condition(result)}{paired.difference:+6.1f}  (95%: {interval}; p = {paired.p_value:.3f})"
-                )
-    return "".join(f"\n{line}" for line in lines)
+def _of_recipes(
+    manifests: list[Path], folds: str, names: list[str] | None, mouth_only: bool, seed: int, conditions: dict[str, Any]
+) -> list["Evaluation"]:
+    from speechread.cross_validation import cross_validate
+    from speechread.recipe import load_recipe
+    from speechread.training.train import AUTOMATIC
+
+    for name in set(names or ()) - {AUTOMATIC}:
+        load_recipe(name)
+    conditions = conditions | {"folds": int(folds) if folds.isdecimal() else folds, "mouth_only": mouth_only}
+    with showing_progress() as progress:
+        return [
+            cross_validate(manifests, recipe=name, seed=seed, progress=progress, **conditions)
+            for name in names or [AUTOMATIC]
+        ]
 
 
-def _condition(result: "Result") -> str:
-    return f"{result.noise:>8}  {CHOICE_NOUNS[result.modality]:<6}"
+def _formatted(evaluations: Sequence["Evaluation"], format: Format) -> str:
+    import msgspec
+
+    from speechread.evaluation.table import csv_table
+
+    first = evaluations[0]
+    if format == "json":
+        return msgspec.json.Encoder().encode_lines(map(_summary, evaluations)).decode()
+    if format == "csv":
+        return csv_table(evaluations)
+    return (joint_table(evaluations) if len(evaluations) > 1 or first.folds else table(first) + details(first)) + "\n"
+
+
+def _summary(evaluation: "Evaluation") -> dict[str, object]:
+    summary = {name: value for name, value in vars(evaluation).items() if name != "outcomes"}
+    return summary | {"folds": {name: _summary(fold) for name, fold in evaluation.folds.items()}}
+
+
+def _write_utterances(evaluations: Sequence["Evaluation"], path: Path) -> None:
+    import msgspec
+
+    from speechread.atomic_files import write_output
+
+    rows = (
+        {"model": part.model, "fold": fold, **vars(each), "heard": each.heard, "errors": each.errors}
+        for whole in evaluations
+        for fold, part in list(whole.folds.items()) or [("", whole)]
+        for outcomes in part.outcomes
+        for each in outcomes
+    )
+    write_output(path, msgspec.json.Encoder().encode_lines(rows), "utterances")
+
+
+def _refuse(cause: str, **options: object) -> None:
+    for name in (name for name, value in options.items() if value):
+        raise SpeechreadError("invalid_request", f"--{name.replace('_', '-')} {cause}.", name)
 
 
 def _ratio(argument: str, follows_snr: bool) -> float:

@@ -25,7 +25,9 @@ def inspect(
 
     found = find_model(model, models)
     about = {"name": found.name, "version": found.version, "words": found.lexicon.words}
-    print(msgspec.json.encode(about | {"provenance": found.provenance, "recipe": found.recipe}).decode())
+    provenance = msgspec.structs.asdict(found.provenance)
+    del provenance["clip_digests"], provenance["speaker_digests"]
+    print(msgspec.json.encode(about | {"provenance": provenance, "recipe": found.recipe}).decode())
     try:
         for name, picture in learnt_pictures(found).items():
             write_atomically(out / name, cv2.imencode(".png", picture)[1].tobytes())

@@ -65,12 +65,14 @@ def manifest_text(rows: Sequence[Row]) -> str:
     """Each row has a path, a text, and as many more of COLUMNS as the others."""
     table = io.StringIO()
     # A spreadsheet would run a cell that starts like a formula. Neither guard changes what is read back.
-    safe = (
-        ("./" * path.startswith(FORMULA) + path, "'" * text.startswith(FORMULA) + text, *rest)
-        for path, text, *rest in rows
-    )
+    safe = (("./" * path.startswith(FORMULA) + path, spreadsheet_text(text), *rest) for path, text, *rest in rows)
     csv.writer(table, lineterminator="\n").writerows([COLUMNS[: len(rows[0]) if rows else 2], *safe])
     return table.getvalue()
+
+
+def spreadsheet_text(cell: str) -> str:
+    """With the mark that keeps a spreadsheet from running it as a formula, if it needs one."""
+    return "'" * cell.lstrip().startswith(FORMULA) + cell
 
 
 def _from_folder(folder: Path) -> Iterator[LabelledClip]:

@@ -14,6 +14,7 @@ from speechread.arrays import Floats
 from speechread.blocks import FRAME_RATE_HZ, Features, TrackReport
 from speechread.corpus.manifest import LabelledClip, read_manifest
 from speechread.errors import SpeechreadError
+from speechread.evaluation.overlap import overlap_of, overlap_warnings
 from speechread.evaluation.report import write_report
 from speechread.evaluation.results import Evaluation, Outcome, result_of
 from speechread.evidence import Crosstalk, Mark, Seen, Track
@@ -79,23 +80,36 @@ def evaluate(
     if rival:
         for choice in choices:
             rival.options(choice, grammar, audio_weight)
+    mixed = noise_of(noise, snr)
+    if report:
+        hears = "audio" in recognizer.model.modalities(modality or "av")
+        mixed = replace(mixed, snrs_db=[None, *(snr or (REPORT_SNRS_DB if hears else ()))])
+    clips = read_manifest(Path(manifest))
+
+    def evaluated(model: Model) -> Evaluation:
+        overlap = overlap_of(model, clips)
+        # A pretrained model was not trained here, and its own documents say on what.
+        warnings = overlap_warnings(overlap, model.name, len(clips)) if model.provenance.clips else []
+        return replace(measure(model, clips, choices, options, mixed, progress), overlap=overlap, warnings=warnings)
+
+    evaluation = evaluated(recognizer.model)
+    if rival:
+        theirs = evaluated(rival.model)
+        pairs = zip(evaluation.outcomes, theirs.outcomes, strict=True)
+        results = [result_of(ours, (theirs.model, other)) for ours, other in pairs]
+        evaluation = replace(evaluation, results=results, warnings=[*evaluation.warnings, *theirs.warnings])
+    if report:
+        write_report(evaluation, Path(manifest).name, Path(noise or "white").name, Path(report))
+    return evaluation
+
+
+def noise_of(noise: PathLike | None, snr: Sequence[float]) -> Noise:
     if (noise is None) != (not snr) or not all(abs(ratio) <= 200 for ratio in snr):
         raise SpeechreadError("invalid_request", "Give a noise and its ratios (-200 to 200 dB) together.", "snr")
     recording = None if noise in (None, "white") else load_sound(Path(noise or ""))
     if recording is not None and not recording.any():
         raise SpeechreadError("invalid_media", f'"{noise}" has no sound to use as noise.', "noise")
-    ratios: list[float | None] = [*snr]
-    if report:
-        ratios = [None, *(snr or (REPORT_SNRS_DB if "audio" in recognizer.model.modalities(modality or "av") else ()))]
-    clips, mixed = read_manifest(Path(manifest)), Noise(ratios, recording)
-    evaluation = measure(recognizer.model, clips, choices, options, mixed, progress)
-    if rival:
-        theirs = measure(rival.model, clips, choices, options, mixed, progress)
-        pairs = zip(evaluation.outcomes, theirs.outcomes, strict=True)
-        evaluation = replace(evaluation, results=[result_of(ours, (theirs.model, other)) for ours, other in pairs])
-    if report:
-        write_report(evaluation, Path(manifest).name, Path(noise or "white").name, Path(report))
-    return evaluation
+    return Noise(list(dict.fromkeys(snr)), recording)
 
 
 def measure(
@@ -116,7 +130,7 @@ def measure(
         answers = map_in_processes(partial(_recognise, _Task(model, conditions, noise)), clips)
         heard, problems = zip(*counted(answers, "Measuring", len(clips), progress), strict=True)
     outcomes = [list(column) for column in zip(*heard, strict=True)]
-    return Evaluation(model.name, list(map(result_of, outcomes)), list(filter(None, problems)), outcomes)
+    return Evaluation(model.name, list(map(result_of, outcomes)), list(filter(None, problems)), outcomes, model.version)
 
 
 def _choices(model: Model, modality: ModalityChoice | None) -> list[ModalityChoice]:

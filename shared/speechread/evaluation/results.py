@@ -1,11 +1,13 @@
 """What `evaluate` returns, and how it follows from each clip's utterances."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rapidfuzz.distance import Levenshtein
 
 from speechread.evaluation import scoring
+from speechread.evaluation.overlap import Overlap
 from speechread.transcript import ModalityChoice, Utterance
 
 
@@ -65,6 +67,15 @@ class Result:
     by_speaker: dict[str, float]
     """Word error rates."""
     comparison: Comparison | None
+    substitutions: int
+    deletions: int
+    insertions: int
+    character_error_rate: float
+    """With the spaces between words counted as characters."""
+    right_accepted: float | None
+    """The percentage of the wholly right clips that were accepted. None if there are no such clips."""
+    wrong_accepted: float | None
+    """The same for the clips with an error: the rate of false acceptance."""
 
     @property
     def noise(self) -> str:
@@ -79,6 +90,12 @@ class Evaluation:
     """A message for each clip that could not be read. Its words count as errors."""
     outcomes: list[list[Outcome]]
     """For each result, each clip's."""
+    version: str = ""
+    """The model's. Folds have one each, and none together."""
+    overlap: Overlap | None = None
+    """With the model's training data. None if that is not known."""
+    warnings: list[str] = field(default_factory=list)
+    folds: dict[str, "Evaluation"] = field(default_factory=dict)
 
 
 def result_of(outcomes: Sequence[Outcome], rival: tuple[str, Sequence[Outcome]] | None = None) -> Result:
@@ -88,6 +105,9 @@ def result_of(outcomes: Sequence[Outcome], rival: tuple[str, Sequence[Outcome]] 
     for outcome in outcomes:
         speakers.setdefault(outcome.speaker, []).append(outcome)
     judged = judged_words(outcomes)
+    edits = Counter(edit.tag for each in outcomes for edit in Levenshtein.editops(each.said, each.heard))
+    texts = [(" ".join(each.said), " ".join(each.heard)) for each in outcomes]
+    wrong_characters = sum(Levenshtein.distance(said, heard) for said, heard in texts)
     return Result(
         outcomes[0].modality,
         outcomes[0].snr_db,
@@ -97,11 +117,17 @@ def result_of(outcomes: Sequence[Outcome], rival: tuple[str, Sequence[Outcome]] 
         _rate(outcomes),
         sentence_accuracy=100 * errors.count(0) / len(outcomes),
         accepted=100 * sum(each.accepted for each in outcomes) / len(outcomes),
-        interval=scoring.interval(scoring.resampled_rates(errors, words)),
+        interval=scoring.error_interval(errors, words),
         calibration_error=scoring.calibration_error(*judged),
         auroc=scoring.auroc(*judged),
         by_speaker={speaker: _rate(own) for speaker, own in sorted(speakers.items()) if speaker},
         comparison=compare(outcomes, *rival) if rival else None,
+        substitutions=edits["replace"],
+        deletions=edits["delete"],
+        insertions=edits["insert"],
+        character_error_rate=100 * wrong_characters / sum(len(said) for said, _ in texts),
+        right_accepted=_share_accepted([each for each in outcomes if not each.errors]),
+        wrong_accepted=_share_accepted([each for each in outcomes if each.errors]),
     )
 
 
@@ -116,6 +142,10 @@ def judged_words(outcomes: Sequence[Outcome]) -> tuple[list[float], list[bool]]:
     """Every word that was heard: its confidence, and whether it was right."""
     confidences = [word.confidence for each in outcomes for utterance in each.utterances for word in utterance.words]
     return confidences, [right for each in outcomes for right in scoring.right_words(each.said, each.heard)]
+
+
+def _share_accepted(outcomes: Sequence[Outcome]) -> float | None:
+    return 100 * sum(each.accepted for each in outcomes) / len(outcomes) if outcomes else None
 
 
 def _rate(outcomes: Sequence[Outcome]) -> float:

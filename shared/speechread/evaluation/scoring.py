@@ -37,6 +37,11 @@ def interval(rates: Floats) -> tuple[float, float]:
     return low, high
 
 
+def error_interval(errors: Sequence[int], words: Sequence[int]) -> tuple[float, float]:
+    """Of the error rate. Resampling clips with no errors would claim certainty, so those get the binomial bound."""
+    return interval(resampled_rates(errors, words)) if any(errors) else (0.0, 100 * (1 - 0.025 ** (1 / sum(words))))
+
+
 def p_value(differences: Floats, differing_clips: int) -> float:
     """Two-sided, for resampled differences against none."""
     resampled = 2 * (1 + min((differences <= 0).sum(), (differences >= 0).sum())) / (1 + len(differences))

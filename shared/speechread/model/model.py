@@ -48,6 +48,14 @@ class Provenance(msgspec.Struct, frozen=True):
     cross_validation: CrossValidation | None = None
     lesson_digest: str = ""
     """Of the phrases and takes that it was taught, if it comes from a lesson."""
+    clip_digests: list[str] = []
+    speaker_digests: list[str] = []
+    """By which an evaluation knows the clips and speakers that it was trained on."""
+
+    def after(self, base: "Provenance") -> "Provenance":
+        """For a model that started from another, and so has learnt from that one's clips too."""
+        both = {key: sorted({*getattr(self, key), *getattr(base, key)}) for key in ("clip_digests", "speaker_digests")}
+        return msgspec.structs.replace(self, **both)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from speechread.arrays import Arrays, Floats
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
+from speechread.corpus.digests import clip_digests, speaker_digests
 from speechread.corpus.manifest import LabelledClip
 from speechread.errors import SpeechreadError
 from speechread.features.dynamics import leading
@@ -91,7 +92,11 @@ class Dataset:
     def provenance(self) -> Provenance:
         seconds = sum(map(self.frame_count, self.examples)) / FRAME_RATE_HZ
         speakers = {example.clip.speaker for example in self.examples}
-        return Provenance(self.name, len(self.examples), seconds, len(speakers), self.seed)
+        clips = [example.clip for example in self.examples]
+        heard, who = (sorted(set(digests(clips)) - {""}) for digests in (clip_digests, speaker_digests))
+        return Provenance(
+            self.name, len(clips), seconds, len(speakers), self.seed, clip_digests=heard, speaker_digests=who
+        )
 
     @property
     def warnings(self) -> list[str]:

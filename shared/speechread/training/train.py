@@ -122,9 +122,8 @@ def train(
         text, choice = default_grammar(dataset.transcripts) if text is None else (text, "as given")
         if base:
             choice = f'that of "{base.name}"' if grammar is None else choice
-            model = replace(
-                adapted(base, dataset, in_stage("fit", progress)), grammar=text, provenance=dataset.provenance
-            )
+            provenance = dataset.provenance.after(base.provenance)
+            model = replace(adapted(base, dataset, in_stage("fit", progress)), grammar=text, provenance=provenance)
         else:
             # Again, for a word's only clips may have been left out.
             check_grammar(text, grammar_name, dataset.transcripts, units, skipped)

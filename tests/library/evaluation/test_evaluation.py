@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import subprocess
@@ -7,8 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
 
+from speechread import SpeechreadError
+from speechread.corpus.manifest import read_manifest, write_manifest
 from speechread.evaluation import scoring
+from speechread.evaluation.results import Outcome, result_of
+from speechread.transcript import Utterance, Word
+from speechread_server.cli.main import app
 from tests.support.servers import SPEECHREAD
 
 
@@ -61,3 +68,51 @@ def test_the_command_reports_compares_and_lists_each_utterance(tmp_path, model_p
     page = (tmp_path / "report.html").read_text()
     assert "<td>red<td>blue" in page and "&lt;i&gt;.mp4" in page and page.count("<polyline") == 3
     assert "<b>" not in page and "http" not in page
+
+
+def outcome(said, heard, accepted):
+    words = [Word(word, 0, 1, 0.5) for word in heard.split()]
+    utterance = Utterance(heard, 0, 1, accepted, None, 0.5, ["audio"], 1.0, {}, words, [], {})
+    return Outcome("a.wav", "", "audio", None, said.split(), [utterance])
+
+
+def test_each_kind_of_error_and_of_acceptance_is_counted():
+    result = result_of(
+        [
+            outcome("go to bed", "go to red", True),
+            outcome("go to bed", "bed", False),
+            outcome("go", "go a b c", False),
+            outcome("stop", "stop", True),
+        ]
+    )
+    assert (result.substitutions, result.deletions, result.insertions) == (1, 2, 3)
+    assert result.character_error_rate == pytest.approx(100 * (1 + 6 + 6) / 24)
+    assert (result.accepted, result.right_accepted, result.wrong_accepted) == (50, 100, pytest.approx(100 / 3))
+
+
+def test_no_errors_in_few_words_is_no_certainty():
+    result = result_of([outcome("stop", "stop", True)] * 10)
+    assert result.interval == pytest.approx((0, 30.85), abs=0.01) and result.wrong_accepted is None
+
+
+def test_several_models_make_one_table(tmp_path, corpus, recognizer, model_path):
+    seen = read_manifest(corpus)[0]
+    write_manifest(tmp_path / "clips.csv", [(str(seen.path), " ".join(seen.words))])
+    shutil.copy(model_path, tmp_path / "@copy.speechread")
+    command = ["evaluate", str(tmp_path / "clips.csv"), "--modality", "audio"]
+    command += ["--model", "talker", "--model", str(tmp_path / "@copy.speechread")]
+    text, table, lines = (CliRunner().invoke(app, [*command, "--format", each]) for each in ("text", "csv", "json"))
+
+    version = recognizer.model.version
+    assert [line.split()[:2] for line in text.stdout.splitlines()[1:]] == [["talker", version], ["@copy", version]]
+    assert 'Warning: 1 of these 1 clips were in the training data of "talker"' in text.stderr
+    rows = csv.DictReader(table.stdout.splitlines())
+    assert [(row["model"], row["clips_in_training"]) for row in rows] == [("talker", "1"), ("'@copy", "1")]
+    assert [json.loads(line)["overlap"]["clips"] for line in lines.stdout.splitlines()] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "options", ["--recipe lda", "--folds 2 --model talker", "--folds 2 --recipe lda --recipe nonesuch"]
+)
+def test_options_that_would_be_ignored_are_refused_before_any_work(corpus, options):
+    assert isinstance(CliRunner().invoke(app, ["evaluate", str(corpus), *options.split()]).exception, SpeechreadError)
