@@ -3,11 +3,14 @@
 import json
 import os
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal, TypeAlias, TypeVar
+from urllib.parse import quote
 
 import httpx
 import msgspec
@@ -15,16 +18,34 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
-from speechread.errors import SpeechreadError, refuse_unknown
+from speechread.errors import Error, SpeechreadError, refuse_unknown
+from speechread.language.grammar import grammar_text
+from speechread.progress import Progress, no_progress
 from speechread.transcript import Partial, Transcript, Utterance
 
 LARGEST_MESSAGE_BYTES = 2**20
 _OPTIONS = ("model", "modality", "grammar", "audio_weight", "min_confidence", "added_noise_db", "outlines")
-UPLOAD_OPTIONS, STREAM_OPTIONS = (*_OPTIONS, "timeout"), (*_OPTIONS, "push_to_talk", "api_key")
+UPLOAD_OPTIONS, STREAM_OPTIONS = (*_OPTIONS, "timeout"), (*_OPTIONS, "push_to_talk", "pcm", "api_key")
+SHORTEST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.05, 1.0
+
+FileSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes]
+Option: TypeAlias = str | float | Path | Mapping[str, int] | None
+Json: TypeAlias = dict[str, Any]
+"""An answer just as the HTTP API gives it, so that it has whatever fields the server's version has."""
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    state: Literal["queued", "running", "done", "failed", "cancelled"]
+    progress: float
+    result: Transcript | None
+    error: Error | None
 
 
 class Client:
-    """Options are those of the HTTP API: `model`, `modality`, `grammar` (its text), `min_confidence` and so on."""
+    """Options are those of the HTTP API: `model`, `modality`, `grammar` (its text, or a Path) and so on."""
 
     def __init__(self, url: str = "http://127.0.0.1:8000", api_key: str | None = None) -> None:
         if api_key and not (api_key.isascii() and api_key.isprintable()):
@@ -40,35 +61,103 @@ class Client:
     def __exit__(self, *details: object) -> None:
         self._http.close()
 
-    def transcribe(self, clip: str | os.PathLike[str] | bytes | IO[bytes], **options: str | float | None) -> Transcript:
-        refuse_unknown(options, UPLOAD_OPTIONS, "option")
-        if isinstance(clip, str | os.PathLike):
-            try:
-                file = Path(clip).open("rb")  # noqa: SIM115 (only the opening belongs in this try)
-            except OSError as error:
-                raise SpeechreadError("invalid_media", f'"{clip}" cannot be read: {error.strerror}.', "file") from None
-            with file:
-                return self.transcribe(file, **options)
-        fields = {name: str(value) for name, value in options.items() if value is not None}
-        name = Path(str(getattr(clip, "name", "upload"))).name.encode(errors="replace").decode()
-        try:
-            response = self._http.post(f"{self._url}/v1/transcriptions", files={"file": (name, clip)}, data=fields)
-            if response.is_error:
-                raise _error(response.json()["error"])
-            return msgspec.json.decode(response.content, type=Transcript)
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError, KeyError) as error:
-            raise self._unreachable(error) from None
+    def transcribe(self, clip: FileSource, **options: Option) -> Transcript:
+        return self._typed(self._upload("transcriptions", clip, options), Transcript)
 
-    def stream(
-        self, pieces: Iterable[bytes | dict[str, Any]], **options: str | float | None
-    ) -> Iterator[Partial | Utterance]:
-        """Sends the pieces of one container, cut anywhere, while yielding what comes back.
+    def submit(self, clip: FileSource, **options: Option) -> str:
+        """Queues a clip without waiting for it, and returns the job's id."""
+        return self._typed(self._upload("jobs", clip, options), Job).id
+
+    def job(self, id: str) -> Job:
+        return self._typed(self._request("GET", "jobs", id), Job)
+
+    def wait(self, id: str, timeout: float | None = None, progress: Progress = no_progress) -> Transcript:
+        """The job's result, or its failure raised. If `timeout` seconds pass first, the job goes on."""
+        return self._typed(self._awaited("jobs", id, timeout, progress)["result"], Transcript)
+
+    def cancel(self, id: str) -> None:
+        """Stops the job, and deletes it with its result."""
+        self._request("DELETE", "jobs", id)
+
+    def models(self) -> list[Json]:
+        return list(self._object("GET", "models")["data"])
+
+    def model(self, name: str) -> Json:
+        return self._object("GET", "models", name)
+
+    def import_model(self, name: str, file: FileSource) -> Json:
+        return self._object("PUT", "models", name, file=file)
+
+    def export_model(self, name: str) -> bytes:
+        return self._content("GET", "models", name, "file")
+
+    def choose_default(self, name: str) -> Json:
+        return self._object("POST", "models", name, "default")
+
+    def roll_back(self, name: str) -> Json:
+        return self._object("POST", "models", name, "rollback")
+
+    def delete_model(self, name: str) -> None:
+        self._request("DELETE", "models", name)
+
+    def lessons(self) -> list[Json]:
+        return list(self._request("GET", "lessons"))
+
+    def lesson(self, name: str) -> Json:
+        return self._object("GET", "lessons", name)
+
+    def put_lesson(self, name: str, *, voice: bool = True, **fields: object) -> Json:
+        """Begins or changes a lesson, given `phrases` or a `grammar`. Its `script` says what to record."""
+        return self._object("PUT", "lessons", name, json={"voice": voice, **_given(fields)})
+
+    def add_take(
+        self, name: str, clip: FileSource, text: str, start: float | None = None, end: float | None = None
+    ) -> Json:
+        """One with `problems` is not learnt from unless it is kept."""
+        fields = _given({"text": text, "start": start, "end": end})
+        return self._object("POST", "lessons", name, "takes", file=clip, data=fields)
+
+    def keep_take(self, name: str, id: str) -> Json:
+        return self._object("POST", "lessons", name, "takes", id, "keep")
+
+    def recording(self, name: str, id: str) -> bytes:
+        """Of a take."""
+        return self._content("GET", "lessons", name, "takes", id)
+
+    def delete_take(self, name: str, id: str) -> None:
+        self._request("DELETE", "lessons", name, "takes", id)
+
+    def import_lesson(self, name: str, archive: FileSource) -> Json:
+        return self._object("POST", "lessons", name, "archive", file=archive)
+
+    def export_lesson(self, name: str) -> bytes:
+        return self._content("GET", "lessons", name, "archive")
+
+    def delete_lesson(self, name: str) -> None:
+        self._request("DELETE", "lessons", name)
+
+    def train(self, name: str, timeout: float | None = None, progress: Progress = no_progress) -> Json:
+        """Trains the lesson's model and waits. Returns the training, with its `model` and `remarks`."""
+        return self._awaited("trainings", self.start_training(name), timeout, progress)
+
+    def start_training(self, name: str) -> str:
+        """Returns the training's id."""
+        return str(self._object("POST", "lessons", name, "trainings")["id"])
+
+    def training(self, id: str) -> Json:
+        return self._object("GET", "trainings", id)
+
+    def cancel_training(self, id: str) -> None:
+        self._request("DELETE", "trainings", id)
+
+    def stream(self, pieces: Iterable[bytes | dict[str, Any]], **options: Option) -> Iterator[Partial | Utterance]:
+        """Sends the pieces of one container, or with `pcm` raw samples, cut anywhere, while yielding what comes back.
 
         A dictionary among the pieces is sent as a message, such as `{"type": "utterance_end"}`.
         """
         refuse_unknown(options, STREAM_OPTIONS, "option")
         failures: list[Exception] = []
-        start = {"type": "start"} | {name: value for name, value in options.items() if value is not None}
+        start = {"type": "start"} | _given(options)
         # While the server holds the sender back, results must still be read, which the blocking client cannot do;
         # and a pong may rightly be late.
         try:
@@ -86,8 +175,75 @@ class Client:
         except (WebSocketException, OSError, ValueError) as error:
             raise (failures[0] if failures else self._unreachable(error)) from None
 
+    def _upload(self, route: str, clip: FileSource, options: Mapping[str, Option]) -> Any:
+        refuse_unknown(options, UPLOAD_OPTIONS, "option")
+        return self._request("POST", route, file=clip, data={key: str(value) for key, value in _given(options).items()})
+
+    def _awaited(self, route: str, id: str, timeout: float | None, progress: Progress) -> Json:
+        started, pause = time.monotonic(), SHORTEST_POLL_SECONDS
+        while (status := self._object("GET", route, id))["state"] in ("queued", "running"):
+            progress(status["state"], status["progress"], 1)
+            if timeout is not None and time.monotonic() - started >= timeout:
+                raise SpeechreadError("deadline_exceeded", f"{id} is still {status['state']} after {timeout:g} s.")
+            time.sleep(pause)
+            pause = min(2 * pause, LONGEST_POLL_SECONDS)
+        if status["state"] != "done":
+            raise _error(status["error"])
+        return status
+
+    def _typed(self, answer: Any, kind: type[Answer]) -> Answer:
+        try:
+            return msgspec.convert(answer, kind)
+        except msgspec.ValidationError as error:
+            raise self._unreachable(error) from None
+
+    def _object(self, method: str, *route: str, **body: Any) -> Json:
+        return self._typed(self._request(method, *route, **body), dict)
+
+    def _request(self, method: str, *route: str, **body: Any) -> Any:
+        try:
+            return json.loads(self._content(method, *route, **body) or "null")
+        except ValueError as error:
+            raise self._unreachable(error) from None
+
+    def _content(self, method: str, *route: str, file: FileSource | None = None, **body: Any) -> bytes:
+        url = "/".join([self._url, "v1", *map(_segment, route)])
+        with ExitStack() as stack:
+            if isinstance(file, str | os.PathLike):
+                try:
+                    file = stack.enter_context(Path(file).open("rb"))
+                except OSError as error:
+                    message = f'"{file}" cannot be read: {error.strerror}.'
+                    raise SpeechreadError("invalid_media", message, "file") from None
+            if file is not None:
+                name = Path(str(getattr(file, "name", "upload"))).name.encode(errors="replace").decode()
+                body["files"] = {"file": (name, file)}
+            try:
+                response = self._http.request(method, url, **body)
+                if not response.is_success:
+                    raise _error(response.json()["error"])
+            except (httpx.HTTPError, httpx.InvalidURL, ValueError, KeyError, TypeError) as error:
+                raise self._unreachable(error) from None
+        return response.content
+
     def _unreachable(self, error: Exception) -> SpeechreadError:
         return SpeechreadError("unavailable", f"No speechread server answers at {self._url} ({error}).")
+
+
+def _given(fields: Mapping[str, Any]) -> Json:
+    """Without those that are None, and with a grammar's text in place of its Path."""
+    return {
+        name: grammar_text(value)[0] if name == "grammar" and isinstance(value, Path) else value
+        for name, value in fields.items()
+        if value is not None
+    }
+
+
+def _segment(name: str) -> str:
+    # A URL would resolve these to another route: deleting the take ".." would delete its lesson.
+    if "/" in name or not name.strip("."):
+        raise SpeechreadError("invalid_request", f'"{name}" is not a valid name or id.', "name")
+    return quote(name, safe="", errors="replace")
 
 
 def _send(
@@ -110,7 +266,7 @@ def _messages(pieces: Iterable[bytes | dict[str, Any]], failures: list[Exception
     try:
         for piece in pieces:
             if isinstance(piece, dict):
-                yield json.dumps(piece)
+                yield json.dumps(piece | _given(piece))
             else:
                 yield from (
                     piece[at : at + LARGEST_MESSAGE_BYTES] for at in range(0, len(piece), LARGEST_MESSAGE_BYTES)

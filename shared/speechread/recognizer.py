@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import tee
@@ -21,6 +21,7 @@ from speechread.language.words import split_words
 from speechread.limits import MAX_ALIGNED_SECONDS
 from speechread.live import STREAM_NAME, live_track
 from speechread.media.clip import Clip, open_file
+from speechread.media.pcm import Pcm, WavWrapper
 from speechread.model.model import Model
 from speechread.options import Options
 from speechread.parallel import one_native_thread
@@ -90,8 +91,15 @@ class Recognizer:
         audio_weight: float | None = None,
         min_confidence: float | None = None,
         push_to_talk: bool = False,
+        pcm: Mapping[str, int] | None = None,
     ) -> Iterator[Partial | Utterance]:
-        """Reads the pieces of one container, cut anywhere, as they come. Yields partials and each final utterance."""
+        """Reads the pieces of one container, cut anywhere, as they come. Yields partials and each final utterance.
+
+        With `pcm`, such as `{"sample_rate": 16000, "channels": 1}`, they are raw 16-bit little-endian samples.
+        """
+        if pcm is not None:
+            wrapper = WavWrapper(Pcm.of(pcm))
+            pieces = (piece if isinstance(piece, Mark) else wrapper.feed(piece) for piece in pieces)
         options = self.options(modality, grammar, audio_weight, min_confidence)
         names = self.model.modalities(modality)
         tracks = {

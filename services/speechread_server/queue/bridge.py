@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from speechread_server.queue.local import LocalTransport
-from speechread_server.queue.messages import Failure, Job, Lane, Log, Role
+from speechread_server.queue.messages import Failure, Job, Lane, Log, RecognitionJob, Role
 from speechread_server.queue.transport import (
     Claim,
     JobEndedError,
@@ -128,6 +128,9 @@ class BridgedTransport(WorkerTransport):
 
     def note_progress(self, job: Job, name: ProgressField, seconds: float) -> None:
         self._call("note_progress", job.id, name, seconds)
+
+    def add_usage(self, job: RecognitionJob, amounts: dict[str, float]) -> None:
+        self._call("add_usage", job.id, amounts)
 
     def _call(self, *call: object) -> Any:
         try:

@@ -10,7 +10,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import IO
 
-from speechread_server.queue.messages import LANES, ROLES, Failure, Job, Lane, Log, Role
+from speechread_server.queue.messages import LANES, ROLES, Failure, Job, Lane, Log, RecognitionJob, Role
 from speechread_server.queue.transport import (
     CHUNK_BYTES,
     DEADLINE_EXCEEDED,
@@ -61,6 +61,7 @@ class LocalTransport:
         self._workers: dict[Role, set[str]] = defaultdict(set)
         self._depths: Counter[Role] = Counter()
         self._counters: dict[Role, dict[str, float]] = {role: defaultdict(float) for role in ROLES}
+        self._usage: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
 
     def submit(self, job: Job, upload: IO[bytes] | None, capacity: Capacity) -> None:
         with self._lock:
@@ -147,6 +148,11 @@ class LocalTransport:
         entry.require_running()
         entry.progress[name] = seconds
 
+    def add_usage(self, job: RecognitionJob, amounts: dict[str, float]) -> None:
+        with self._lock:
+            for name, amount in amounts.items():
+                self._usage[job.model][name] += amount
+
     def claim(self, role: Role, lane: Lane, timeout: float) -> Claim | None:
         try:
             return Claim(self._queues[role, lane].get(timeout=timeout), role, lane)
@@ -167,6 +173,10 @@ class LocalTransport:
     def health(self) -> dict[Role, StageHealth]:
         with self._lock:
             return {r: StageHealth(len(self._workers[r]), self._depths[r], dict(self._counters[r])) for r in ROLES}
+
+    def usage(self, models: Collection[str]) -> dict[str, dict[str, float]]:
+        with self._lock:
+            return {model: dict(self._usage[model]) for model in models if model in self._usage}
 
     def _entry(self, job: Job) -> _Entry:
         if (entry := self._entries.get(job.id)) is None:

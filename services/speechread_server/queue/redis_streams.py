@@ -23,6 +23,7 @@ from speechread_server.queue.messages import (
     Job,
     Lane,
     Log,
+    RecognitionJob,
     Role,
     decode_job,
     encode,
@@ -60,6 +61,7 @@ BLOCKS_PER_READ = 64
 # A writer asks whether its reader has caught up, less often the longer it waits.
 SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.005, 0.1
 DEAD_LETTERS, DEAD_LETTER_SECONDS = 1000, 7 * 86400
+USAGE_SECONDS = 7 * 86400
 _ENDED, _BACKLOG, _BROKEN = -1, -2, -3
 # How Redis says that a queue is new, or has expired before or during the wait.
 _NO_QUEUE = ("NOGROUP", "UNBLOCKED")
@@ -164,6 +166,12 @@ class RedisTransport:
     def note_progress(self, job: Job, name: ProgressField, seconds: float) -> None:
         self._job_step("note", job, name, seconds)
 
+    def add_usage(self, job: RecognitionJob, amounts: dict[str, float]) -> None:
+        with _reaching(), self._impatient.pipeline() as commands:
+            for name, amount in amounts.items():
+                commands.hincrbyfloat(_usage(job.model), name, amount)
+            commands.expire(_usage(job.model), USAGE_SECONDS).execute()
+
     def claim(self, role: Role, lane: Lane, timeout: float) -> Claim | None:
         queue = _queue(role, lane)
         with _reaching():
@@ -211,9 +219,16 @@ class RedisTransport:
         stages = {}
         for role in ROLES:
             workers = sum(lease_end > seconds * 1000 + microseconds / 1000 for _, lease_end in next(answers))
-            counters = {name.decode(): float(amount) for name, amount in next(answers).items()}
+            counters = _amounts(next(answers))
             stages[role] = StageHealth(workers, sum(next(answers) for _ in LANES), counters)
         return stages
+
+    def usage(self, models: Collection[str]) -> dict[str, dict[str, float]]:
+        with _reaching(), self._impatient.pipeline(transaction=False) as commands:
+            for model in models:
+                commands.hgetall(_usage(model))
+            answers = zip(models, commands.execute(), strict=True)
+        return {model: _amounts(counters) for model, counters in answers if counters}
 
     def _compact_when_due(self) -> None:
         """Deleted media stays in Redis's append-only file until that is rewritten. One worker asks for it in turn."""
@@ -277,6 +292,14 @@ def _queue(role: Role, lane: Lane) -> str:
 
 def _workers(role: Role) -> str:
     return f"{PREFIX}workers:{role}"
+
+
+def _amounts(counters: dict[bytes, bytes]) -> dict[str, float]:
+    return {name.decode(): float(amount) for name, amount in counters.items()}
+
+
+def _usage(model: str) -> str:
+    return f"{PREFIX}usage:{model}"
 
 
 def _counters(role: Role) -> str:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import IO, Generic, Literal, NamedTuple, Protocol
 
 from speechread.errors import SpeechreadError
-from speechread_server.queue.messages import AnyJob, Failure, Job, Lane, Log, Role
+from speechread_server.queue.messages import AnyJob, Failure, Job, Lane, Log, RecognitionJob, Role
 
 CHUNK_BYTES = 2**20
 DEADLINE_EXCEEDED = Failure("deadline_exceeded", "The job did not finish before its deadline.")
@@ -121,6 +121,9 @@ class WorkerTransport(Protocol):
 
     def note_progress(self, job: Job, name: ProgressField, seconds: float) -> None: ...
 
+    def add_usage(self, job: RecognitionJob, amounts: dict[str, float]) -> None:
+        """Adds to the counters of the job's model."""
+
     def claim(self, role: Role, lane: Lane, timeout: float) -> Claim | None:
         """The next job, or none within the timeout."""
 
@@ -144,3 +147,6 @@ class Transport(WorkerTransport, Protocol):
         """Ends the job, and deletes its results too."""
 
     def health(self) -> dict[Role, StageHealth]: ...
+
+    def usage(self, models: Collection[str]) -> dict[str, dict[str, float]]:
+        """The counters of those of these models that have any."""

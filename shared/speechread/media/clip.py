@@ -34,6 +34,8 @@ WAV_OPTIONS = {"ignore_length": "1"}
 warnings.filterwarnings("ignore", r"The demuxer did not use these options: \{'ignore_length'")
 # Bytes that are no container are refused after this many, not after FFmpeg's megabyte.
 LIVE_OPTIONS = {"formatprobesize": "16384"}
+# A WAV's header says all, yet FFmpeg would study its first three seconds before giving any.
+LIVE_WAV_OPTIONS = {"probesize": "32"}
 # A live track that lags the other by this much has stalled. MP4 lays each fragment's tracks one after the other.
 STALLED_TRACK_SECONDS, STALLED_MP4_TRACK_SECONDS = 2.0, 30.0
 # Enough to hold the header of a fragmented MP4, which has no index.
@@ -42,7 +44,7 @@ HEAD_BYTES = 8192
 UNTIMED_FORMATS = ("mp3", "aac")
 NO_CONTAINER = (
     "is not a video or sound file, or lacks its header: it may be cut off, a later piece of a recording, "
-    "or raw samples with no container"
+    'or raw samples, which a stream must announce with "pcm"'
 )
 CUT_OFF_SECONDS = 0.5
 # Decoding starts this long before an excerpt, so that the sound decoder has settled.
@@ -159,6 +161,8 @@ class Clip:
         if self._wav_parts or self.live:
             options |= WAV_OPTIONS
         self._source = Source(self._file, *(self._wav_parts.popleft() if self._wav_parts else ()))
+        if self.live and self._source.peek(12)[8:] == b"WAVE":
+            options |= LIVE_WAV_OPTIONS
         try:
             self._container = av.open(
                 self._source, "r", container_options=options, options=DECODER_OPTIONS, **_ANY_METADATA

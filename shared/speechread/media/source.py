@@ -19,10 +19,22 @@ class Source:
     def __init__(self, file: IO[bytes], start: int = 0, end: int | None = None) -> None:
         self._file, self._start, self._position = file, start, 0
         self._error: BaseException | None = None
+        self._peeked = b""
         self.seekable = file.seekable
         self.size = (file.seek(0, os.SEEK_END) if end is None else end) - start if file.seekable() else 0
 
+    def peek(self, size: int) -> bytes:
+        """The first bytes of a stream, which `read` will give again."""
+        head = b""
+        while len(head) < size and (more := self.read(size - len(head))):
+            head += more
+        self._peeked = head
+        return head
+
     def read(self, size: int) -> bytes:
+        if self._peeked:
+            content, self._peeked = self._peeked[:size], self._peeked[size:]
+            return content
         if self._error:
             return b""
         try:

@@ -16,6 +16,7 @@ from speechread.evidence import FLUSH, Evidence, Guess, Mark, Seen
 from speechread.fusion.assembly import require_a_track, track_warnings
 from speechread.fusion.integration import fuse
 from speechread.live import STREAM_NAME
+from speechread.media.pcm import Pcm, WavWrapper
 from speechread.options import Options
 from speechread.transcript import ModalityChoice
 from speechread_server.gateway.access import bearer_key, require_key
@@ -47,6 +48,7 @@ class Start(msgspec.Struct, tag="start"):
     push_to_talk: bool = False
     added_noise_db: Annotated[float, msgspec.Meta(ge=-100, le=20)] | None = None
     outlines: bool = False
+    pcm: Pcm | None = None
     api_key: str | None = None
 
 
@@ -112,7 +114,7 @@ class _Session:
         async with self._dispatcher.attending(job):
             try:
                 async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(self._pass_media_in, job)
+                    tasks.start_soon(self._pass_media_in, job, start.pcm and WavWrapper(start.pcm))
                     await self._pass_results_out(job)
                     tasks.cancel_scope.cancel()
             except ExceptionGroup as errors:
@@ -141,7 +143,7 @@ class _Session:
         check_fields(json_fields(message["text"]), ("type", *command.__struct_fields__))
         return command
 
-    async def _pass_media_in(self, job: RecognitionJob) -> None:
+    async def _pass_media_in(self, job: RecognitionJob, wrapper: WavWrapper | None) -> None:
         channel = Channel(self._dispatcher.transport, job)
 
         def put(message: Message) -> None:
@@ -175,7 +177,10 @@ class _Session:
                     break
                 if isinstance(item, bytes):
                     for first in range(0, len(item), PIECE_BYTES):
-                        await pass_on(Piece(item[first : first + PIECE_BYTES]))
+                        piece = item[first : first + PIECE_BYTES]
+                        # Part of a sample gives nothing yet, and an empty piece would end the stream.
+                        if piece := wrapper.feed(piece) if wrapper else piece:
+                            await pass_on(Piece(piece))
                 elif item is None and not may_await_final:
                     raise SpeechreadError("idle_timeout", f"Nothing was sent for {self._idle_seconds:g} seconds.")
                 elif item is None:
