@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from speechread.cross_validation import cross_validate
     from speechread.evaluation.measuring import evaluate
     from speechread.evidence import Mark
+    from speechread.exporting.files import export
     from speechread.recognizer import Recognizer, load
     from speechread.training.train import train
     from speechread.transcript import Partial, Transcript, Utterance
@@ -28,6 +29,7 @@ __all__ = [
     "Utterance",
     "cross_validate",
     "evaluate",
+    "export",
     "load",
     "train",
 ]
@@ -43,6 +45,7 @@ _HOMES = {
     "Utterance": "transcript",
     "cross_validate": "cross_validation",
     "evaluate": "evaluation.measuring",
+    "export": "exporting.files",
     "train": "training.train",
 }
 

@@ -46,8 +46,8 @@ class Features(msgspec.Struct, frozen=True, tag=True):
     present: Flags
     others: tuple["Features", ...] = ()
     """The same for further faces."""
-    samples: Floats | None = None
-    """(frames, samples in each), for a scorer that reads the waveform."""
+    samples: NDArray[Any] | None = None
+    """(frames, samples in each), for a scorer that reads the waveform; or each frame's crop, flattened."""
 
     def __len__(self) -> int:
         return len(self.present)
@@ -85,14 +85,19 @@ class Features(msgspec.Struct, frozen=True, tag=True):
     def join(cls, blocks: Sequence["Features"]) -> "Features":
         faces = _by_face([b.each_face() for b in blocks], lambda b: cls.absent(len(b), b.values.shape[1]))
         first, *others = (
-            cls(np.concatenate([b.values for b in face]), np.concatenate([b.present for b in face])) for face in faces
+            cls(np.concatenate([b.values for b in face]), np.concatenate([b.present for b in face]), (), _samples(face))
+            for face in faces
         )
-        samples = None
-        if width := next((b.samples.shape[1] for b in blocks if b.samples is not None), 0):
-            samples = np.concatenate(
-                [np.zeros((len(b), width), "f") if b.samples is None else b.samples for b in blocks]
-            )
-        return cls(first.values, first.present, tuple(others), samples)
+        return cls(first.values, first.present, tuple(others), first.samples)
+
+
+def _samples(blocks: Sequence[Features]) -> NDArray[Any] | None:
+    """Joined, with zeros for a block that has none."""
+    if (like := next((b.samples for b in blocks if b.samples is not None), None)) is None:
+        return None
+    return np.concatenate(
+        [np.zeros((len(b), like.shape[1]), like.dtype) if b.samples is None else b.samples for b in blocks]
+    )
 
 
 def _by_face(blocks: Sequence[Sequence[Block]], absent: Callable[[Block], Block]) -> Iterator[list[Block]]:

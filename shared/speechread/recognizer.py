@@ -9,23 +9,27 @@ from itertools import tee
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from speechread.blocks import FRAME_RATE_HZ, Features
-from speechread.decoding.decoder import Decoder
-from speechread.decoding.forced import force
+from numpy.typing import ArrayLike
+
+from speechread.blocks import Features
+from speechread.decoding.candidates import gather_evidence
+from speechread.decoding.decoder import Decoder, FinalPass
+from speechread.decoding.forced import DEFAULT_MIN_SCORE, force_text, require_alignable
 from speechread.errors import SpeechreadError
 from speechread.evidence import DecoderEvent, Evidence, Guess, Mark, Summary, Track
 from speechread.fusion.assembly import require_a_track, transcript_of
 from speechread.fusion.integration import fuse
-from speechread.language.grammar import grammar_text, require_known_words
+from speechread.language.grammar import grammar_text
 from speechread.language.words import split_words
-from speechread.limits import MAX_ALIGNED_SECONDS
 from speechread.live import STREAM_NAME, live_track
 from speechread.media.clip import Clip, open_file
 from speechread.media.pcm import Pcm, WavWrapper
 from speechread.model.model import Model
 from speechread.options import Options
+from speechread.own_scores import CropScorer, GivenScores, LipNetwork, with_lip_network
 from speechread.parallel import one_native_thread
 from speechread.progress import Progress, no_progress
+from speechread.side_views import USUAL_CROP, Crop, SideViews
 from speechread.store.models import find_model
 from speechread.tracks import lip_track, mouth_track, sound_track
 from speechread.transcript import Aligned, Modality, ModalityChoice, Partial, Transcript, Utterance
@@ -48,39 +52,63 @@ class Recognizer:
         grammar: GrammarSource = None,
         audio_weight: float | None = None,
         min_confidence: float | None = None,
+        lip_scores: ArrayLike | None = None,
+        sound_scores: ArrayLike | None = None,
         progress: Progress = no_progress,
     ) -> Transcript:
-        """`clip` is a path, the bytes of a file, or an open binary file. `grammar` is its text, or a Path."""
+        """`clip` is a path, the bytes of a file, or an open binary file. `grammar` is its text, or a Path.
+
+        `lip_scores` and `sound_scores`, shaped as `export` writes them, stand in for the model's own final scores.
+        """
+        given = GivenScores(self.model, {"visual": lip_scores, "audio": sound_scores})
         options = self.options(modality, grammar, audio_weight, min_confidence)
         with self._opened(clip, modality) as clips:
             first = next(iter(clips.values()))
             tracks = {track: self.track(track, clip) for track, clip in clips.items()}
-            events = self.decode(tracks, options, lambda step, done, _: progress(step, done, first.stated_seconds))
-            return transcript_of(events, first.name, self.model.name, options)
+            events = self.decode(
+                tracks, options, lambda step, done, _: progress(step, done, first.stated_seconds), given.final_pass
+            )
+            transcript = transcript_of(events, first.name, self.model.name, options)
+        given.check_length(transcript.duration)
+        return transcript
 
-    def align(self, clip: ClipSource, text: str, *, modality: ModalityChoice = "av") -> Aligned:
-        """Finds when each word of `text` is said."""
+    def align(
+        self, clip: ClipSource, text: str, *, modality: ModalityChoice = "av", min_score: float = DEFAULT_MIN_SCORE
+    ) -> Aligned:
+        """Finds when each word of `text` is said. A text whose score is under `min_score` is refused."""
         self.options(modality, None, None)
+        if not 0 <= min_score <= 1:
+            message = f"The least score is {min_score}; it must be from 0 to 1."
+            raise SpeechreadError("invalid_request", message, "min_score")
         if not (words := split_words(text)):
             raise SpeechreadError("invalid_request", "The text has no words.", "text")
-        require_known_words(dict.fromkeys(words), self.model.lexicon.forms, "The text")
         with self._opened(clip, modality) as clips:
             name, tracks = next(iter(clips.values())).name, {}
             for track, media in clips.items():
                 blocks = []
                 for block in (item for item in self.track(track, media) if isinstance(item, Features)):
                     blocks.append(block)
-                    if sum(map(len, blocks)) > MAX_ALIGNED_SECONDS * FRAME_RATE_HZ:
-                        raise SpeechreadError(
-                            "too_large", f'"{name}" is over {MAX_ALIGNED_SECONDS} s, too long to align.'
-                        )
+                    require_alignable(sum(map(len, blocks)), name)
                 if blocks:
                     tracks[track] = Features.join(blocks)
-            forced = force(self.model, tracks, words) if tracks else None
-        if forced is None:
-            raise SpeechreadError("invalid_media", f'"{name}" has too little sound or face for these words.', "file")
+            forced = force_text(self.model, tracks, words, name)
+        score, word_scores = forced.scores()
+        if score < min_score:
+            message = (
+                f'"{name}" does not seem to say this text, or the model does not know its speaker: the score is '
+                f"{score:g}, and the least is {min_score:g}. A least score of 0 aligns any text."
+            )
+            raise SpeechreadError("invalid_request", message, "text")
         phones = forced.phones() if self.model.lexicon.has_phones else []
-        return Aligned(self.model.name, len(forced.log_scores) / forced.frame_rate, forced.words(), phones)
+        duration = len(forced.log_scores) / forced.frame_rate
+        return Aligned(self.model.name, duration, forced.words(), phones, score, word_scores)
+
+    def with_lip_network(self, network: LipNetwork, crop_size: int = USUAL_CROP, square: bool = False) -> "Recognizer":
+        """One in which `network` scores the lips, from the crops that `export` writes with the same settings.
+
+        It is given each utterance whole, (frames, size, size) of bytes, and returns log scores, (frames, states).
+        """
+        return Recognizer(with_lip_network(self.model, network, Crop(crop_size, square)))
 
     def stream(
         self,
@@ -130,12 +158,18 @@ class Recognizer:
     def track(self, modality: Modality, clip: Clip) -> Track:
         if modality == "audio":
             return sound_track(clip, self.model)
+        if isinstance(scorer := self.model.scorers["visual"], CropScorer):
+            return SideViews(self.model, scorer.crop).track_with_crops(clip)
         return lip_track(mouth_track(clip, self.model.mouth_source), self.model.lip_front_end())
 
     def decode(
-        self, tracks: dict[Modality, Track], options: Options, progress: Progress = no_progress
+        self,
+        tracks: dict[Modality, Track],
+        options: Options,
+        progress: Progress = no_progress,
+        final_pass: FinalPass = gather_evidence,
     ) -> Iterator[DecoderEvent]:
-        return Decoder(self.model, options.grammar).decode(tracks, progress)
+        return Decoder(self.model, options.grammar, final_pass=final_pass).decode(tracks, progress)
 
     @contextmanager
     def _opened(self, clip: ClipSource, modality: ModalityChoice) -> Iterator[dict[Modality, Clip]]:

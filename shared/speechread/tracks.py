@@ -1,6 +1,6 @@
 """Each track's way from a clip to features. The library runs these in a row; a service runs one of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from speechread.blocks import FRAME_RATE_HZ, Mouths, TrackReport, run_stage
 from speechread.evidence import Crosstalk, Mark, Seen, Track
@@ -41,17 +41,22 @@ def sound_track(clip: Clip, model: Model, added_noise_db: float | None = None) -
     yield TrackReport(exists, frames / FRAME_RATE_HZ, audible / max(frames, 1), tuple(clip.warnings))
 
 
-def mouth_track(clip: Clip, source: MouthSource, outlines: bool = False) -> Iterator[Mouths | Seen | TrackReport]:
+def mouth_track(
+    clip: Clip, source: MouthSource, outlines: bool = False, also: Sequence[MouthStage] = ()
+) -> Iterator[Mouths | Seen | TrackReport]:
+    """The stages in `also` are fed the same pictures. Taking their views is left to the caller."""
     outline = outliner(source) if outlines and not source.mouth_only else None
     stage = MouthStage(source)
     block_frames = max(1, round(_block_seconds(clip) * source.recipe.mouth.frame_rate))
     for seconds, picture in read_pictures(clip):
-        stage.feed(seconds, picture)
+        for each in (stage, *also):
+            each.feed(seconds, picture)
         if outline and picture:
             yield _seen(seconds, picture, outline)
         if stage.waiting >= block_frames:
             yield from stage.take()
-    stage.finish()
+    for each in (stage, *also):
+        each.finish()
     yield from stage.take()
     yield TrackReport(clip.track("video") is not None, stage.seconds, stage.coverage, tuple(clip.warnings))
 

@@ -91,3 +91,6 @@ class Aligned:
     duration: float
     words: list[Interval]
     phones: list[Interval]
+    score: float
+    """From 0 to 1: how well the text explains the clip, beside the best string of the model's words or phones."""
+    word_scores: list[float]

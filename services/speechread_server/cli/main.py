@@ -8,7 +8,7 @@ import sys
 import typer
 
 from speechread.errors import SpeechreadError
-from speechread_server.cli import align, corpus, demo, evaluate, inspect, pull, serve, train, transcribe
+from speechread_server.cli import align, corpus, demo, evaluate, export, inspect, pull, serve, train, transcribe
 from speechread_server.cli.console import Command, complain
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     transcribe.transcribe,
     train.train,
     align.align,
+    export.export,
     inspect.inspect,
     demo.demo,
     pull.pull,

@@ -17,6 +17,7 @@ from speechread.text_files import read_text
 COLUMNS = ("path", "text", "speaker", "audio", "start", "end")
 SEPARATORS = ",;\t|"
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
+TABLE_SUFFIXES = {".csv", ".tsv", *WORKBOOK_SUFFIXES}
 MEDIA_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".3gp", ".wmv", ".flv"),
     *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".ogg", ".opus", ".aif", ".aiff", ".caf", ".amr", ".wma"),

@@ -3,7 +3,7 @@
 import math
 from bisect import insort
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import msgspec
 
@@ -33,6 +33,8 @@ LARGEST_STEP_FRAMES, LARGEST_LIVE_STEP_FRAMES = 400, 20
 # More than the longest utterance and the frames that wait behind it can hold.
 CROSSTALK_MOMENTS = 4000
 
+FinalPass = Callable[[Model, Segment], Evidence | None]
+
 
 class Decoder:
     """Applies a client's marks, and gives each segment that the endpointer finds to the final pass.
@@ -41,8 +43,14 @@ class Decoder:
     """
 
     def __init__(
-        self, model: Model, grammar: str | None = None, partials: bool = False, push_to_talk: bool = False
+        self,
+        model: Model,
+        grammar: str | None = None,
+        partials: bool = False,
+        push_to_talk: bool = False,
+        final_pass: FinalPass = gather_evidence,
     ) -> None:
+        self._final_pass = final_pass
         self._model, self._partials, self._push_to_talk = model, partials, push_to_talk
         self._endpointer = Endpointer(model, model.compiled_grammar(grammar) or DICTATION, EndpointerConfig())
         self._marks: list[Mark] = []
@@ -131,7 +139,7 @@ class Decoder:
 
     def _answers(self, segments: Iterable[Segment]) -> Iterator[Evidence]:
         for segment in segments:
-            evidence = gather_evidence(self._model, segment)
+            evidence = self._final_pass(self._model, segment)
             if evidence and (segment.is_explained or all(map(evidence.shows_speech, evidence.tracks))):
                 self._endpointer.note_speech(segment)
                 mixed = sum(length for start, length in self._crosstalk if evidence.start <= start < evidence.end)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import reduce
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from speechread.arrays import Floats
@@ -74,7 +75,7 @@ class MixedFrames:
         for number, face in enumerate(lips.each_face()):
             speeds = np.abs(np.split(face.values, 3, axis=1)[1]).mean(axis=1) * face.present
             fastest = self._speeds[number].windows(speeds[:, np.newaxis])[:, :, 0].max(axis=1)
-            faces.append(Features(face.values, face.present & (fastest > self._config.frozen_speed)))
+            faces.append(msgspec.structs.replace(face, present=face.present & (fastest > self._config.frozen_speed)))
         return Features.of_faces(faces)
 
     def _weights(self, frames: Frames) -> dict[Modality, Floats]:

@@ -17,7 +17,7 @@ from speechread.face.mesh import usual_landmarks
 from speechread.face.pose import Pose
 from speechread.face.tracker import FaceTracker
 from speechread.media.pictures import Picture
-from speechread.recipe import Recipe
+from speechread.recipe import MouthRecipe, Recipe
 
 MOST_FACES = 4
 Views = dict[int, NDArray[Any]]
@@ -42,10 +42,12 @@ class MouthSource:
     recipe: Recipe
     mouth_only: bool = False
     aam: FaceAndLips | None = None
+    tracker: FaceTracker | None = None
+    """One that several viewers of one clip share. Otherwise each has its own."""
 
-    def viewer(self) -> Viewer:
-        mouth = self.recipe.mouth
-        tracker, aam_tracker = FaceTracker(MOST_FACES), self.aam and AamTracker(self.aam)
+    def viewer(self, region: MouthRecipe | None = None) -> Viewer:
+        mouth = region or self.recipe.mouth
+        tracker, aam_tracker = self.tracker or FaceTracker(MOST_FACES), self.aam and AamTracker(self.aam)
 
         def crop(picture: Picture, pose: Pose) -> Pixels:
             centre, step = pose.place(1j * mouth.drop), pose.axis * mouth.width / mouth.side
@@ -66,10 +68,12 @@ class MouthSource:
 class MouthStage:
     """Fed pictures one by one. Views collect until they are taken."""
 
-    def __init__(self, source: MouthSource) -> None:
+    def __init__(self, source: MouthSource, view: Viewer | None = None, blank: NDArray[Any] | None = None) -> None:
+        """`view` replaces the source's own, and `blank` is what it shows where there is no face."""
         self._recipe = source.recipe.mouth
-        self._view = source.viewer()
-        self._blank = np.zeros(source.recipe.view_shape, np.float32 if source.aam else np.uint8)
+        self._view = view or source.viewer()
+        own_blank = np.zeros(source.recipe.view_shape, np.float32 if source.aam else np.uint8)
+        self._blank = own_blank if blank is None else blank
         self._previous: Views = {}
         self._previous_seconds = -math.inf
         self._ready: list[Views] = []

@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from speechread.arrays import Floats
 from speechread.errors import SpeechreadError
 
 IEEE_FLOAT, FLOAT_BYTES, UNKNOWN_SIZE = 3, 4, 2**32 - 1
@@ -44,4 +45,5 @@ class WavWrapper:
         content = b"".join((self._rest, piece))
         whole = len(content) - len(content) % self._frame_bytes
         header, self._header, self._rest = self._header, b"", content[whole:]
-        return header + (np.frombuffer(content[:whole], "<i2") / np.float32(2**15)).astype("<f4").tobytes()
+        samples: Floats = np.frombuffer(content[:whole], "<i2") / np.float32(2**15)
+        return header + samples.astype("<f4").tobytes()

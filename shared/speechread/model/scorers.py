@@ -26,8 +26,8 @@ class Scorer(Protocol):
     """All that the decoder knows of one track's model."""
 
     @property
-    def reads(self) -> Literal["features", "waveform"]:
-        """With "waveform", the features that it is given carry their `samples`."""
+    def reads(self) -> Literal["features", "waveform", "crops"]:
+        """With "waveform" or "crops", the features that it is given carry their `samples`."""
 
     @property
     def frame_rate(self) -> int:

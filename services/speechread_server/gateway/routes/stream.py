@@ -114,7 +114,7 @@ class _Session:
         async with self._dispatcher.attending(job):
             try:
                 async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(self._pass_media_in, job, start.pcm and WavWrapper(start.pcm))
+                    tasks.start_soon(self._pass_media_in, job, WavWrapper(start.pcm) if start.pcm else None)
                     await self._pass_results_out(job)
                     tasks.cancel_scope.cancel()
             except ExceptionGroup as errors:

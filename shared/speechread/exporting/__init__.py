@@ -1,0 +1,1 @@
+"""Clips as arrays, for other people's models."""
