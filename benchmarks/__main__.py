@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks import accuracy, clips, endurance, english, live, peers, scale, services, teaching
+from benchmarks import accuracy, clips, endurance, english, live, peers, research, scale, services, teaching
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -15,6 +15,7 @@ BENCHMARKS = {
         *(teaching.few_clips, teaching.letters, teaching.new_faces, teaching.untaught, teaching.phrases),
         *(teaching.hearing, teaching.adapting, teaching.untranscribed),
         *(clips.cost, clips.rest, clips.aam, scale.interfaces, scale.grammars, scale.training, scale.recipes),
+        *(research.exports, research.own_network, research.aligning),
         *(live.streams, live.crowd, live.long),
         *(services.latency, services.throughput, services.sizing, services.overload, services.chaos),
         *(endurance.soak, endurance.limits),

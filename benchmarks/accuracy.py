@@ -1,11 +1,11 @@
 """grid-demo in noise, on other devices and with what it should refuse."""
 
-import subprocess
-import sys
+from itertools import chain
 
 import numpy as np
 
 import speechread
+from benchmarks.cameras import VARIANTS, write_variant
 from benchmarks.common import GRAMMAR, dev_clips, joined, manifest_of, rates, scratch_folder
 from speechread.corpus.manifest import read_manifest
 from speechread.evaluation.results import compare
@@ -55,23 +55,16 @@ def noise(grid):
 
 
 def variants(grid, count=30):
-    """The first dev clips, saved again in each of 30 ways by the tool that comes with the data."""
+    """The first dev clips, saved again as other cameras and microphones would have recorded them."""
+    clips = dev_clips(grid)[:count]
     with scratch_folder() as folder:
-        subprocess.run(
-            [
-                sys.executable,
-                grid.parent.parent / "tools" / "vary-clips",
-                grid / "dev.csv",
-                folder,
-                "--first",
-                str(count),
-            ],
-            check=True,
-        )
-        for manifest in [manifest_of(folder / "plain.txt", dev_clips(grid)[:count]), *sorted(folder.glob("*.csv"))]:
-            _, lips, both = speechread.evaluate(manifest, "grid-demo").results
+        varied = (write_variant(name, clips, folder) for name in VARIANTS)
+        for manifest in chain([manifest_of(folder / "plain.csv", clips)], varied):
+            evaluation = speechread.evaluate(manifest, "grid-demo")
+            _, lips, both = evaluation.results
+            wrong = sum(each.accepted for each in evaluation.outcomes[-1] if each.errors)
             print(
-                f"{manifest.stem}: both {both.word_error_rate:.1f} ({both.accepted:.0f}% accepted), lips {lips.word_error_rate:.1f}"
+                f"{manifest.stem}: both {both.word_error_rate:.1f} ({both.accepted:.0f}% accepted, {wrong} wrongly), lips {lips.word_error_rate:.1f}"
             )
 
 

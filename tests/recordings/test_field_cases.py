@@ -1,12 +1,10 @@
 """The bundled model in noise, on other devices, and with what it should refuse."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 import speechread
+from benchmarks.cameras import VARIANTS, write_variant
 from speechread.corpus.manifest import read_manifest, write_manifest
 from speechread.evaluation.results import compare
 from speechread.media.noise import excerpt_of, mix
@@ -14,8 +12,6 @@ from speechread.media.sound import load_sound
 from tests.conftest import ROOT
 from tests.support.media import ffmpeg, remuxed, wav
 
-SOUND_GONE = {"muted", "no-sound"}
-LIPS_GONE = {"mouth-covered", "frozen-picture", "sound-only", "cover-art", "telephone"}
 GRAMMAR = (ROOT / "docs" / "grid.jsgf").read_text()
 
 
@@ -46,17 +42,15 @@ def with_sound(clip, samples, folder):
     )
 
 
-def test_every_device_and_framing_gives_the_same_words(tmp_path, data, demo, some, dev):
-    subprocess.run([sys.executable, data.parent / "tools" / "vary-clips", some, tmp_path, "--first", "1"], check=True)
+def test_every_device_and_framing_gives_the_same_words(tmp_path, demo, dev):
     plain = {modality: demo.transcribe(dev[0].path, modality=modality).text for modality in ("av", "audio", "visual")}
-    manifests = list(tmp_path.glob("*.csv"))
-    assert len(manifests) == 30 and plain["av"] == " ".join(dev[0].words)
-    for manifest in manifests:
-        used = "visual" if manifest.stem in SOUND_GONE else "audio" if manifest.stem in LIPS_GONE else "av"
-        transcript = demo.transcribe(read_manifest(manifest)[0].path)
-        assert (transcript.text, len(transcript.utterances)) == (plain[used], 1), manifest.stem
-        assert transcript.modalities == (["audio", "visual"] if used == "av" else [used]), manifest.stem
-        assert (transcript.face_coverage < 0.95) == (manifest.stem == "face-late") or used == "audio", manifest.stem
+    assert plain["av"] == " ".join(dev[0].words)
+    for name, variant in VARIANTS.items():
+        used = variant.leaves
+        transcript = demo.transcribe(read_manifest(write_variant(name, dev[:1], tmp_path))[0].path)
+        assert (transcript.text, len(transcript.utterances)) == (plain[used], 1), name
+        assert transcript.modalities == (["audio", "visual"] if used == "av" else [used]), name
+        assert (transcript.face_coverage < 0.95) == (name == "camera-wakes-late") or used == "audio", name
 
 
 def test_both_are_never_worse_than_either_and_confidence_is_honest(data, demo, some):

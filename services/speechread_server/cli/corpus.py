@@ -19,7 +19,7 @@ def grid(
     ] = None,
     source: Annotated[str | None, typer.Option(metavar="URL", help="A mirror that holds s1.zip and the rest.")] = None,
 ) -> None:
-    """Write all.csv, train.csv, dev.csv and grid.jsgf for the GRID corpus."""
+    """Write manifests of the GRID corpus, split as the benchmarks split it, and its grammar."""
     from speechread.corpus.grid import CREDIT, ZENODO, download_speaker, write_manifests
 
     with showing_progress() as progress:

@@ -1,19 +1,21 @@
 """The GRID corpus, as distributed -> manifests."""
 
+import hashlib
 import os
 import re
 import shutil
 import string
 import tempfile
 import zipfile
-import zlib
 from pathlib import Path, PurePosixPath
 
 import httpx
 
+from speechread.atomic_files import write_output
 from speechread.corpus.manifest import write_manifest
 from speechread.errors import SpeechreadError
 from speechread.progress import Progress, no_progress
+from speechread.text_files import read_text
 
 ZENODO = "https://zenodo.org/records/3625687/files"
 CREDIT = "GRID is by Cooke, Barker, Cunningham and Shao (2006), under CC BY 4.0."
@@ -29,7 +31,12 @@ SLOTS = {
     "adverb": {word[0]: word for word in ("again", "now", "please", "soon")},
 }
 VIDEO_SUFFIXES = {".mpg", ".mp4", ".mov"}
-DEV_SHARE = 10
+# In the order of their names' SHA-256, speaker 1's first 200 clips are for testing, the next 100 for development and
+# the other 700 for training. Cutting at those clips' digests gives the same split for any part of the corpus, and
+# keeps a sentence on one side for every speaker.
+FIRST_DIGESTS = {"train": "46d5b73e719c", "dev": "2f3d2359ccc0", "test": ""}
+# The benchmarks' speaker, whose alignments are among those that are not swapped.
+TIMED_SPEAKER, ALIGN_RATE_HZ = "s1", 25_000
 LARGEST_CLIP_BYTES = 64 * 2**20
 
 
@@ -55,20 +62,44 @@ def grammar(spoken: set[str]) -> str:
 
 def write_manifests(folder: Path, out: Path) -> dict[Path, int]:
     """Writes the manifests and the grammar, and returns each manifest's number of clips."""
-    parts: dict[str, list[tuple[str, str, str]]] = {"all": [], "train": [], "dev": []}
-    for path in sorted(folder.resolve().rglob("*")):
+    files = sorted(folder.resolve().rglob("*"))
+    parts: dict[str, list[tuple[str, str, str]]] = {"all": [], "train": [], "dev": [], "test": []}
+    for path in sorted(files, key=_digest):
         if words := sentence(path.name):
-            speaker = next((match[0] for part in reversed(path.parent.parts) if (match := re.match(r"s\d+", part))), "")
-            row = Path(os.path.relpath(path, out.resolve())).as_posix(), " ".join(words), speaker
-            # Split by sentence, so that a clip stays on its side when more speakers are added.
-            for part in ("all", "train" if zlib.crc32(row[1].encode()) % DEV_SHARE else "dev"):
+            row = Path(os.path.relpath(path, out.resolve())).as_posix(), " ".join(words), _speaker(path)
+            for part in ("all", next(name for name, first in FIRST_DIGESTS.items() if _digest(path) >= first)):
                 parts[part].append(row)
     if not parts["all"]:
         raise SpeechreadError("invalid_manifest", f'"{folder}" holds no GRID videos, such as s1/bbaf2n.mpg.')
+    parts["all"].sort()
+    parts["train100"] = parts["train"][:100]
     for name, rows in parts.items():
         write_manifest(out / f"{name}.csv", rows)
-    (out / "grid.jsgf").write_text(grammar({word for _, text, _ in parts["train"] for word in text.split()}), "utf-8")
+    spoken = {word for _, text, _ in parts["train"] or parts["all"] for word in text.split()}
+    write_output(out / "grid.jsgf", grammar(spoken).encode(), "out")
+    timed = {path.stem: path for path in files if path.suffix == ".align" and _speaker(path) == TIMED_SPEAKER}
+    names = (PurePosixPath(path).stem for path, _, speaker in parts["dev"] if speaker == TIMED_SPEAKER)
+    if lines := [line for name in names if name in timed for line in _word_times(timed[name])]:
+        write_output(out / "word-times.csv", "".join(["clip,start,end,word\n", *lines]).encode(), "out")
     return {out / f"{name}.csv": len(rows) for name, rows in parts.items()}
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path.stem.lower())).hexdigest()
+
+
+def _speaker(path: Path) -> str:
+    return next((match[0] for part in reversed(path.parent.parts) if (match := re.match(r"s\d+", part))), "")
+
+
+def _word_times(path: Path) -> list[str]:
+    """Rows of CSV, in seconds, from the corpus's alignment of one clip."""
+    spans = re.findall(r"(?m)^(\d{1,9}) (\d{1,9}) ([a-z]+)\s*$", read_text(path, "invalid_manifest"))
+    return [
+        f"{path.stem},{int(start) / ALIGN_RATE_HZ:g},{int(end) / ALIGN_RATE_HZ:g},{word}\n"
+        for start, end, word in spans
+        if word not in ("sil", "sp")
+    ]
 
 
 def download_speaker(speaker: int, folder: Path, source: str = ZENODO, progress: Progress = no_progress) -> None:
