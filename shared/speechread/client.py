@@ -110,12 +110,9 @@ class Client:
         """Begins or changes a lesson, given `phrases` or a `grammar`. Its `script` says what to record."""
         return self._object("PUT", "lessons", name, json={"voice": voice, **_given(fields)})
 
-    def add_take(
-        self, name: str, clip: FileSource, text: str, start: float | None = None, end: float | None = None
-    ) -> Json:
-        """One with `problems` is not learnt from unless it is kept."""
-        fields = _given({"text": text, "start": start, "end": end})
-        return self._object("POST", "lessons", name, "takes", file=clip, data=fields)
+    def add_take(self, name: str, clip: FileSource, text: str, **fields: Option) -> Json:
+        """`fields` are such as `start` and `end`. A take with `problems` is not learnt from unless it is kept."""
+        return self._object("POST", "lessons", name, "takes", file=clip, data=_given({"text": text, **fields}))
 
     def keep_take(self, name: str, id: str) -> Json:
         return self._object("POST", "lessons", name, "takes", id, "keep")
@@ -241,7 +238,7 @@ def _given(fields: Mapping[str, Any]) -> Json:
 
 def _segment(name: str) -> str:
     # A URL would resolve these to another route: deleting the take ".." would delete its lesson.
-    if "/" in name or not name.strip("."):
+    if not name.strip("."):
         raise SpeechreadError("invalid_request", f'"{name}" is not a valid name or id.', "name")
     return quote(name, safe="", errors="replace")
 

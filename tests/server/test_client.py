@@ -62,7 +62,7 @@ def test_a_lesson_is_edited_and_moved(client, clip):
     assert code_of(client.put_lesson, "Sam", phrases=["stop"], revision="") == "lesson_changed"
     client.cancel_training(training := client.start_training("Sam"))
     assert code_of(client.training, training) == "not_found"
-    assert {code_of(client.delete_take, "Sam", id) for id in ("..", "", "../../Copy")} == {"invalid_request"}
+    assert {code_of(client.delete_take, "Sam", id) for id in ("..", ".", "")} == {"invalid_request"}
     client.delete_take("Sam", take)
     client.delete_lesson("Copy")
     assert client.lessons() == [client.lesson("Sam")] and client.lesson("Sam")["takes"] == []

@@ -19,6 +19,7 @@ from speechread.fusion.assembly import transcript_of
 from speechread.hmm.topology import PAUSE
 from speechread.media.clip import Clip, open_file
 from speechread.model.model import Model
+from speechread.model.scorers import Scorer
 from speechread.options import Options
 from speechread.own_scores import SCORES_NAMES
 from speechread.recognizer import Recognizer
@@ -72,7 +73,7 @@ def extract(
         arrays[key] = arrays[SCORES_NAMES[name]] = np.zeros((0, 0), np.float32)
         if name in tracks:
             arrays[key] = recorder.face_of(name, tracks[name]).fitted(frames).values
-            arrays[SCORES_NAMES[name]] = recorder.matrix(model, name, frames)
+            arrays[SCORES_NAMES[name]] = recorder.matrix(model.scorers[name], name, tracks[name].fitted(frames))
     if clip.words:
         try:
             arrays |= _targets(model, tracks, frames, clip)
@@ -107,11 +108,12 @@ class _Recorder:
                 self._parts[name].append((first, rows[first - segment.first_frame :]))
         return gather_evidence(model, segment)
 
-    def matrix(self, model: Model, name: Modality, frames: int) -> Floats:
+    def matrix(self, scorer: Scorer, name: Modality, track: Features) -> Floats:
         parts = self._parts[name]
-        columns = parts[0][1].shape[1] if parts else model.scorers[name].lexicon.topology().state_count
-        length = max([frames, *(first + len(rows) for first, rows in parts)])
-        matrix = np.full((length, columns), UNSCORED_LOG_SCORE, np.float32)
+        # Only its scores show how many columns a scorer has, and a clip with no speech must have as many.
+        like = parts[0][1] if parts else scorer.log_scores(track.fitted(FRAME_RATE_HZ), np.zeros(FRAME_RATE_HZ, "?"))
+        length = max([len(track), *(first + len(rows) for first, rows in parts)])
+        matrix = np.full((length, like.shape[1]), UNSCORED_LOG_SCORE, np.float32)
         matrix[:, PAUSE] = 0
         for first, rows in parts:
             matrix[first : first + len(rows)] = rows
