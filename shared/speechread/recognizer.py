@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import tee
+from itertools import chain, tee
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -127,7 +127,7 @@ class Recognizer:
         """
         if pcm is not None:
             wrapper = WavWrapper(Pcm.of(pcm))
-            pieces = (piece if isinstance(piece, Mark) else wrapper.feed(piece) for piece in pieces)
+            pieces = (piece if isinstance(piece, Mark) else wrapper.feed(piece) for piece in chain([b""], pieces))
         options = self.options(modality, grammar, audio_weight, min_confidence)
         names = self.model.modalities(modality)
         tracks = {

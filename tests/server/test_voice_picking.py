@@ -27,7 +27,8 @@ def test_only_picks_that_begin_with_the_wake_word_and_are_confirmed_are_booked(t
             record(text)
             yield remuxed(tmp_path / "take.mp4", "mpegts")
 
-    shift = ["yes", "ready bin 3 take 7", "yes", "ready bin 9 take 1", "no", "yes", "lunch bin 4 take 4", "yes"]
+    shift = ["yes", "ready bin 3 take 7", "yes", "ready bin 9 take 1", "no", "yes"]
+    shift += ["lunch bin 4 take 4", "yes", "bin 2 take 5", "yes"]
     with server_in_threads(models=tmp_path / "models") as server, Client(server.url) as client:
         voice_picking.enrol(client, "Ana", record)
         booked = list(voice_picking.picks(client, "Ana", camera(*shift), said.append))

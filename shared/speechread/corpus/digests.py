@@ -1,4 +1,4 @@
-"""What a model keeps of its training clips and speakers, so that they can be recognised but not read back."""
+"""What a model keeps of its training clips and speakers: enough to know them again, and no path or name."""
 
 import hashlib
 import os

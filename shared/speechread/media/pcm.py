@@ -27,7 +27,7 @@ class Pcm(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class WavWrapper:
-    """Fed pieces that are cut anywhere, gives those of an endless WAV file.
+    """Fed pieces that are cut anywhere, gives those of an endless WAV file. The header comes with the first.
 
     Its samples are floats. FFmpeg holds back the first seconds of 16-bit ones, to look for surround sound
     hidden in them.

@@ -54,10 +54,13 @@ def test_push_to_talk_is_answered_while_the_microphone_rests(start, clip):
         assert finals(events) == []
 
 
-def test_a_format_that_is_not_understood_is_refused_by_name(start, recognizer):
+def test_a_wrong_format_or_no_sound_at_all_is_refused_by_name(start, recognizer):
     wrong = {"sample_rate": {"sample_rate": 16}, "channels": {"sample_rate": 8000, "channels": 0}}
     with Client(start().url) as client:
         for name, pcm in (*wrong.items(), ("bits", {"sample_rate": 8000, "bits": 24})):
             for reader in (client, recognizer):
                 with pytest.raises(SpeechreadError, match=name):
                     list(reader.stream([bytes(100)], pcm=pcm))
+        for reader in (client, recognizer):
+            with pytest.raises(SpeechreadError, match="it is empty"):
+                list(reader.stream([], pcm={"sample_rate": 8000}))

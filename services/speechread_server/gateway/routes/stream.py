@@ -171,6 +171,8 @@ class _Session:
         ends_utterances = may_await_final = False
         # If the job ends, the other direction reports why.
         with suppress(JobEndedError):
+            if wrapper:
+                await pass_on(Piece(wrapper.feed(b"")))
             while True:
                 item = await receive(PAUSED_SECONDS if may_await_final else self._idle_seconds)
                 if isinstance(item, End):
