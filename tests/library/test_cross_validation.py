@@ -11,6 +11,7 @@ import speechread
 from speechread import SpeechreadError
 from speechread.corpus.manifest import LabelledClip, read_manifest, write_manifest
 from speechread.cross_validation import assign_folds
+from speechread.evaluation.overlap import Overlap, overlap_of
 from speechread_server.cli.main import app
 
 
@@ -76,3 +77,9 @@ def test_training_clips_are_known_under_other_names_and_their_speaker_by_name(tm
     known = evaluated((str(clip.path), clip.text, "Synthetic"))
     assert known.overlap.clips == 0 and "other clips of Synthetic" in known.warnings[0]
     assert evaluated((str(clip.path), clip.text, "ann")).warnings == []
+
+
+def test_an_adapted_model_still_knows_its_bases_clips(tmp_path, corpus, model_path, clip):
+    new = LabelledClip(clip.path, tuple(clip.text.split()), "", "ann")
+    model = speechread.train([new], tmp_path / "adapted", adapt=model_path, modality="audio").model
+    assert overlap_of(model, [new, *read_manifest(corpus)[:2]]) == Overlap(3, ["ann", "synthetic"])
