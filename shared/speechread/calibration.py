@@ -21,10 +21,13 @@ class Calibration(msgspec.Struct, frozen=True):
     """
     words: Weights
     """Give the log odds that a word is right."""
+    thresholds: dict[Modality, Weights] = {}
+    """For tracks that `fusion/verification.py` checks instead: a constant, and a slope on the track's quality."""
 
     def check_shape(self) -> None:
         model = UNCALIBRATED
         pairs = [(self.words, model.words), *((self.scales[name], row) for name, row in model.scales.items())]
+        pairs += [(row, [0.0, 0.0]) for row in self.thresholds.values()]
         for check, rows in model.checks.items():
             pairs += [
                 (self.checks[check][heard], row)

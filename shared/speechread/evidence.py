@@ -42,6 +42,10 @@ class ScoredAlignment(msgspec.Struct, frozen=True):
     """For each word, how far its log score a frame lies below that of the best state at each frame."""
     regrets: list[float]
     """For each word, how much more the model's words would have scored there with no grammar."""
+    fits: list[float] = []
+    """For each word, its log score a frame, with each of its states counting alike however long it lasts."""
+    worst_stretch: float = 0.0
+    """The most that any run of frames, pauses included, lies below the best states, less an allowance a frame."""
 
 
 class Measures(msgspec.Struct, frozen=True):
@@ -51,6 +55,8 @@ class Measures(msgspec.Struct, frozen=True):
     """The score of saying nothing at all."""
     quality: float
     """How well it was recorded, about -1 to 1: the sound by its noise, the lips by how much of them was tracked."""
+    untaught_log_score: float | None = None
+    """Of the best of the takes that were marked as none of the phrases, if there are any."""
 
 
 class Candidate(msgspec.Struct, frozen=True):

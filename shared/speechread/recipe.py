@@ -34,6 +34,7 @@ class MouthRecipe(Section, frozen=True):
     height: FaceUnits
     drop: Annotated[float, Meta(ge=-2, le=2)]
     frame_rate: Literal[10, 20, 25, 50, 100]
+    centred: bool = False
 
 
 class AamRecipe(Section, frozen=True):
@@ -93,6 +94,12 @@ class HmmRecipe(Section, frozen=True):
     word_penalty: Annotated[float, Meta(ge=0, le=1000)]
 
 
+class PrototypeRecipe(Section, frozen=True):
+    dimensions: Annotated[int, Meta(ge=0, le=128)] = 0
+    shrinkage: Share = 0.03
+    lip_streams: Annotated[int, Meta(ge=1, le=8)] = 1
+
+
 class CalibrationRecipe(Section, frozen=True):
     held_out_clips: Annotated[int, Meta(ge=0, le=10_000)]
 
@@ -108,6 +115,7 @@ class Recipe(Section, frozen=True):
     sound_network: NetworkRecipe
     hmm: HmmRecipe
     calibration: CalibrationRecipe
+    prototypes: PrototypeRecipe = PrototypeRecipe()
 
     def static_dims(self, modality: Modality) -> int:
         if modality == "audio":
@@ -119,6 +127,9 @@ class Recipe(Section, frozen=True):
         if modality == "visual":
             return self.lips.dimensions
         return USUAL_CEPSTRA if self.sound_network.passes else self.sound.cepstra
+
+    def streams(self, modality: Modality) -> int:
+        return self.prototypes.lip_streams if modality == "visual" else 1
 
     def network(self, modality: Modality) -> NetworkRecipe:
         return self.sound_network if modality == "audio" else self.lip_network
@@ -155,6 +166,12 @@ class Recipe(Section, frozen=True):
             )
         if self.lip_network.passes and self.mouth.side % 2:
             raise ValueError("mouth.side must be even for the lip network")
+        if self.prototypes.dimensions and (self.lip_network.passes or self.sound_network.passes):
+            raise ValueError("prototypes and networks both score the states, so a recipe can have only one of them")
+        if self.prototypes.dimensions and self.hmm.units == "visemes":
+            raise ValueError('prototypes cannot share states, so they need hmm.units = "words" or "phones"')
+        if lips.dimensions % self.prototypes.lip_streams:
+            raise ValueError(f"lips.dimensions ({lips.dimensions}) must be a multiple of prototypes.lip_streams")
         if self.sound.cepstra > self.sound.bands:
             raise ValueError(f"sound.cepstra ({self.sound.cepstra}) must be at most sound.bands ({self.sound.bands})")
         if self.lips.ahead >= self.lips.stack:

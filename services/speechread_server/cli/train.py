@@ -60,6 +60,11 @@ def train(
     if checked := model.provenance.cross_validation:
         shares = ", ".join(f"{CHOICE_NOUNS[name]} {share:.0f}%" for name, share in checked.accuracy.items())
         print(f"Wholly right, of {checked.clips} clips that drafts of the model had not seen: {shares}.")
+        print(checked.measured_on)
+        if checked.look_alikes:
+            print("These look alike:", "; ".join(f'"{one}" and "{other}"' for one, other in checked.look_alikes))
+        if checked.needs_takes:
+            print("Another take would help:", ", ".join(f'"{phrase}"' for phrase in checked.needs_takes))
     for name, rate in model.provenance.word_error_rates.items():
         print(f"Word error rate on {model.provenance.measured_on}, {CHOICE_NOUNS[name]}: {rate:.1f}%")
     for warning in trained.warnings:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+import msgspec
 import numpy as np
 
 from speechread.arrays import Flags, Floats
@@ -30,6 +31,8 @@ CANDIDATES_BY_AUDIO_WEIGHT = {0.3: 5, 0.7: 5, 1.0: 1}
 CANDIDATES_FROM_ONE_TRACK = 8
 # A track that is present for less of the speech than this is dead.
 LEAST_PRESENCE = 0.3
+# In log score a row: how far even the right state often lies below the best one.
+STRETCH_ALLOWANCE = 2.0
 # How many frames the sound may come after the picture. The first that fits best is taken.
 LAGS = np.array([0, 4, -4, 8, -8, 12, -12, 16, -16, 20, 25, 30])
 
@@ -86,7 +89,11 @@ def evidence_from(
         joined = {name: _joined(alignment, parts) for name, alignment in each.items()}
         candidates.setdefault(whole, Candidate(list(whole), segment.grammar.slots(words), joined))
     tracks = {
-        name: Measures(_pause_log_score(graphs[name], matrix), _quality(name, segment.tracks[name], segment.speech))
+        name: Measures(
+            _pause_log_score(graphs[name], matrix),
+            _quality(name, segment.tracks[name], segment.speech),
+            _untaught_log_score(graphs[name].topology, matrix, penalty),
+        )
         for name, matrix in scores.items()
     }
     evidence = Evidence(*segment.bounds, list(candidates.values()), tracks, model.calibration, dictated=dictated)
@@ -133,7 +140,10 @@ class _Aligner:
         regrets -= GRAMMAR_SCALE * self._graph.topology.chains.log_weights[list(hypothesis.words)]
         shortfalls = (lost[ends] - lost[starts]) / ((ends - starts) * (FRAME_RATE_HZ // self._rate))
         log_score = float(alignment.log_score + hypothesis.grammar_log_weight)
-        return ScoredAlignment(log_score, spans, shortfalls.clip(0).tolist(), regrets.tolist())
+        excess = lost - STRETCH_ALLOWANCE * np.arange(len(lost))
+        worst_stretch = float((excess - np.minimum.accumulate(excess)).max())
+        fits = _fits(own, alignment)
+        return ScoredAlignment(log_score, spans, shortfalls.clip(0).tolist(), regrets.tolist(), fits, worst_stretch)
 
     def _without_grammar(self, lexicon: Lexicon) -> Floats:
         """The running score of the lexicon's rival."""
@@ -159,12 +169,26 @@ class _Aligner:
         return np.append(0, np.cumsum(self._scores[np.arange(len(self._scores)), alignment.states], dtype=np.float64))
 
 
+def _fits(running_score: Floats, alignment: Alignment) -> list[float]:
+    edges = np.union1d(np.flatnonzero(np.diff(alignment.states)) + 1, alignment.spans)
+    totals = np.append(0, np.cumsum(np.diff(running_score[edges]) / np.diff(edges)))
+    first, last = np.searchsorted(edges, alignment.spans.T)
+    fits: list[float] = ((totals[last] - totals[first]) / (last - first)).tolist()
+    return fits
+
+
+def _untaught_log_score(topology: Topology, log_scores: Floats, word_penalty: float) -> float | None:
+    alignments = filter(None, (align(topology.chains, [entry], log_scores) for entry in topology.untaught))
+    return max((float(each.log_score) - word_penalty for each in alignments), default=None)
+
+
 def _averaged(first: ScoredAlignment, second: ScoredAlignment | None, shift: float) -> ScoredAlignment:
     """At the first one's times. `shift` puts the second's log score on the first's footing."""
     if second is None:
         return first
     shortfalls, regrets = (np.add([first.shortfalls, first.regrets], [second.shortfalls, second.regrets]) / 2).tolist()
-    return ScoredAlignment((first.log_score + second.log_score + shift) / 2, first.spans, shortfalls, regrets)
+    log_score = (first.log_score + second.log_score + shift) / 2
+    return msgspec.structs.replace(first, log_score=log_score, shortfalls=shortfalls, regrets=regrets)
 
 
 def _joined(alignment: ScoredAlignment, parts: Sequence[slice]) -> ScoredAlignment:
@@ -173,7 +197,8 @@ def _joined(alignment: ScoredAlignment, parts: Sequence[slice]) -> ScoredAlignme
         return alignment
     spans = [(alignment.spans[part][0][0], alignment.spans[part][-1][1]) for part in parts]
     shortfalls, regrets = ([max(each[part]) for part in parts] for each in (alignment.shortfalls, alignment.regrets))
-    return ScoredAlignment(alignment.log_score, spans, shortfalls, regrets)
+    fits = [min(alignment.fits[part]) for part in parts]
+    return ScoredAlignment(alignment.log_score, spans, shortfalls, regrets, fits, alignment.worst_stretch)
 
 
 def _quality(name: Modality, track: Features, speech: Flags) -> float:

@@ -40,7 +40,7 @@ class MixedFrames:
 
     def __init__(self, passes: Mapping[Modality, FirstPass], config: EndpointerConfig) -> None:
         self._passes, self._config = passes, config
-        self._states = len(next(iter(passes.values())).mixtures.sizes)
+        self._states = next(iter(passes.values())).lexicon.topology().state_count
         memory = round(config.memory * FRAME_RATE_HZ)
         self._levels, self._speeds = Context(memory, 0), defaultdict[int, Context](lambda: Context(memory, 0))
         self._unpaired: Floats | None = None

@@ -16,6 +16,7 @@ from speechread.blocks import Mouths
 from speechread.face.mesh import usual_landmarks
 from speechread.face.pose import Pose
 from speechread.face.tracker import FaceTracker
+from speechread.features.centring import MouthCentring
 from speechread.media.pictures import Picture
 from speechread.recipe import MouthRecipe, Recipe
 
@@ -48,6 +49,7 @@ class MouthSource:
     def viewer(self, region: MouthRecipe | None = None) -> Viewer:
         mouth = region or self.recipe.mouth
         tracker, aam_tracker = self.tracker or FaceTracker(MOST_FACES), self.aam and AamTracker(self.aam)
+        centring = MouthCentring(mouth.side)
 
         def crop(picture: Picture, pose: Pose) -> Pixels:
             centre, step = pose.place(1j * mouth.drop), pose.axis * mouth.width / mouth.side
@@ -57,6 +59,8 @@ class MouthSource:
             if aam_tracker:
                 fits = aam_tracker.locate(seconds, picture)
                 return {0: fits[mouth.region == "aam-lips"].c} if fits else {}
+            if self.mouth_only and mouth.centred:
+                return {0: centring.crop(picture)}
             if self.mouth_only:
                 size = picture.size
                 return {0: picture.patch(0, size.real / mouth.side, mouth.side, mouth.side, size.imag / size.real)}

@@ -4,9 +4,9 @@ import math
 from statistics import fmean
 from typing import NamedTuple
 
-from speechread.calibration import Check, Heard, Weights
+from speechread.calibration import Check, Heard
 from speechread.evidence import Candidate, Evidence
-from speechread.fusion import cues
+from speechread.fusion import cues, verification
 from speechread.options import DEFAULT_MIN_CONFIDENCE
 from speechread.transcript import Alternative, Modality, Utterance, Word
 
@@ -129,16 +129,20 @@ def checked(evidence: Evidence, ranking: Ranking) -> dict[Check, float]:
     """The probability that the winner passes each check."""
     winner, total = ranking.candidates[0], sum(ranking.scales.values())
 
-    def log_odds(weights: dict[Heard, Weights]) -> float:
-        if ranking.heard in weights:
-            return cues.weighed(weights[ranking.heard], cues.check_cues(evidence, winner, ranking.scales))
-        alone = (
-            (scale, cues.weighed(weights[name], cues.check_cues(evidence, winner, [name])))
-            for name, scale in ranking.scales.items()
-        )
-        return sum(scale / total * own for scale, own in alone)
+    calibration = evidence.calibration
 
-    return {check: cues.probability(log_odds(weights)) for check, weights in evidence.calibration.checks.items()}
+    def alone(check: Check, name: Modality) -> float:
+        if name in calibration.thresholds:
+            with_both = ranking.heard == "av"
+            return verification.log_odds(evidence, winner, name, with_both) if check == "known" else cues.MOST_LOG_ODDS
+        return cues.weighed(calibration.checks[check][name], cues.check_cues(evidence, winner, [name]))
+
+    def log_odds(check: Check) -> float:
+        if ranking.heard == "av" and "av" in (weights := calibration.checks[check]) and not calibration.thresholds:
+            return cues.weighed(weights["av"], cues.check_cues(evidence, winner, ranking.scales))
+        return sum(scale / total * alone(check, name) for name, scale in ranking.scales.items())
+
+    return {check: cues.probability(log_odds(check)) for check in calibration.checks}
 
 
 def _of_command(evidence: Evidence, ranking: Ranking, least: float) -> _Verdict:
@@ -146,7 +150,7 @@ def _of_command(evidence: Evidence, ranking: Ranking, least: float) -> _Verdict:
     passing = checked(evidence, ranking)
     passes = math.prod(passing.values())
     # The words' own calibration saw only speech that was in the grammar, so a failed check has to pull them down.
-    ceiling = min(1.0, passes**2 / LEAST_PASSING)
+    ceiling = passes if evidence.calibration.thresholds else min(1.0, passes**2 / LEAST_PASSING)
     each_word = [
         cues.probability(cues.weighed(evidence.calibration.words, row))
         for row in cues.word_cues(ranking.candidates[0], ranking.supports(), ranking.scales, passes)

@@ -32,6 +32,10 @@ class Mixtures:
     means: Floats
     variances: Floats
 
+    @property
+    def input_dims(self) -> int:
+        return int(self.means.shape[1])
+
     @cached_property
     def offsets(self) -> Ints:
         return np.concatenate([[0], np.cumsum(self.sizes)]).astype(np.int64)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from speechread.arrays import Floats
-from speechread.hmm.topology import Entry, Topology
+from speechread.hmm.topology import UNTAUGHT, Entry, Topology
 from speechread.language.numbers import spoken_word
 from speechread.language.pronunciations import Dictionary, pronunciations
 
@@ -43,7 +43,7 @@ class TrainedLexicon:
 
     @property
     def words(self) -> Sequence[str]:
-        return list(self.trained.word_numbers)
+        return [word for word in self.trained.word_numbers if not word.startswith(UNTAUGHT)]
 
     @property
     def has_phones(self) -> bool:

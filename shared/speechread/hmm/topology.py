@@ -13,6 +13,8 @@ from speechread.arrays import Floats, Ints, ranges
 PAUSE = 0
 FILLER = "<filler>"
 """A word that stands for any word at all. No text can spell it."""
+UNTAUGHT = "<none "
+"""Begins the name of a unit that was learnt from a take of none of the phrases. No grammar has it."""
 
 
 class Chains(NamedTuple):
@@ -71,6 +73,10 @@ class Topology:
         for number, word in enumerate(self.words):
             numbers.setdefault(word, []).append(number)
         return numbers
+
+    @cached_property
+    def untaught(self) -> list[int]:
+        return [number for number, word in enumerate(self.words) if word.startswith(UNTAUGHT)]
 
     @cached_property
     def unit_states(self) -> list[Ints]:

@@ -8,18 +8,25 @@ from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.features.dynamics import dynamics_only, leading, mean_normalised
 from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.lexicon import Lexicon
+from speechread.hmm.prototypes import Prototypes
 from speechread.networks.sequences import StateNetwork
 
 
 @dataclass(frozen=True)
 class FirstPass:
-    """Small mixtures on Δ and ΔΔ alone, which need no mean and so can score each frame as it comes."""
+    """Reads Δ and ΔΔ alone, which need no mean, and so can score each frame as it comes."""
 
     lexicon: Lexicon
-    mixtures: Mixtures
+    emissions: Mixtures | Prototypes
 
     def log_scores(self, features: Features) -> Floats:
-        return self.mixtures.rough_log_scores(dynamics_only(features, self.mixtures.means.shape[1] // 2))
+        moving = self.input(features)
+        if isinstance(self.emissions, Mixtures):
+            return self.emissions.rough_log_scores(moving)
+        return self.emissions.log_scores(moving)
+
+    def input(self, features: Features) -> Features:
+        return dynamics_only(features, self.emissions.input_dims // 2)
 
 
 class Scorer(Protocol):
@@ -68,7 +75,7 @@ class Ensemble:
         return scores
 
 
-Emissions = Mixtures | StateNetwork | Ensemble
+Emissions = Mixtures | StateNetwork | Ensemble | Prototypes
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,8 @@ def paired(personal: Model) -> Model:
 def paired_calibration(own: Calibration) -> Calibration:
     """No trials heard both tracks, so each is checked alone."""
     checks = {check: {"audio": _CHECKS[check], "visual": rows["visual"]} for check, rows in own.checks.items()}
-    return Calibration({**own.scales, **CALIBRATION.scales}, checks, CALIBRATION.words)  # type: ignore[arg-type]
+    thresholds = {name: row for name, row in own.thresholds.items() if name == "visual"}
+    return Calibration({**own.scales, **CALIBRATION.scales}, checks, CALIBRATION.words, thresholds)  # type: ignore[arg-type]
 
 
 @cache

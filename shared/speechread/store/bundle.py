@@ -20,6 +20,7 @@ from speechread.errors import SpeechreadError
 from speechread.features.lips import LipFrontEnd
 from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.lexicon import TrainedLexicon
+from speechread.hmm.prototypes import Prototypes
 from speechread.hmm.topology import Entry, Topology
 from speechread.language.upgrading import grammar_without_marks, respelled
 from speechread.limits import MAX_MODEL_BYTES
@@ -90,7 +91,7 @@ def encode_model(model: Model) -> bytes:
         arrays |= {f"{prefix}.{name}": array for name, array in group.items()}
     for modality, scorer in model.scorers.items():
         final = scorer.emissions if isinstance(scorer, TrainedScorer) else None
-        first = scorer.first_pass.mixtures if scorer.first_pass else None
+        first = scorer.first_pass.emissions if scorer.first_pass else None
         for role, emissions in ((FIRST_PASS, first), ("final", final)):
             arrays |= {f"{modality}.{role}.{name}": array for name, array in _arrays_of(emissions).items()}
     arrays = {name: _narrowed(np.ascontiguousarray(array)) for name, array in arrays.items()}
@@ -119,8 +120,8 @@ def decode_model(content: bytes, name: str) -> Model:
 def _arrays_of(scorer: Emissions | None) -> Arrays:
     if isinstance(scorer, Ensemble):
         return {**_arrays_of(scorer.network), **_arrays_of(scorer.mixtures)}
-    if isinstance(scorer, Mixtures):
-        return {part.name: getattr(scorer, part.name) for part in fields(Mixtures)}
+    if isinstance(scorer, Mixtures | Prototypes):
+        return {part.name: getattr(scorer, part.name) for part in fields(scorer)}
     return scorer.arrays() if isinstance(scorer, StateNetwork) else {}
 
 
@@ -179,8 +180,18 @@ def _assemble(arrays: Arrays, name: str, version: str) -> Model:
             _checked(arrays, f"{prefix}.variances", (count, dims), 1e-12, 1e12),
         )
 
+    def prototypes(prefix: str, features: int, streams: int) -> Prototypes:
+        dims = min(recipe.prototypes.dimensions, features // streams)
+        return Prototypes(
+            _checked(arrays, f"{prefix}.projections", (streams, features // streams, dims), -1e12, 1e12),
+            _checked(arrays, f"{prefix}.offsets", (streams,), 0, 1e12),
+            _checked(arrays, f"{prefix}.centres", (states, streams * (dims + 1)), -1.001, 1.001),
+        )
+
     def final(modality: Modality) -> Emissions:
         prefix, dims, own = f"{modality}.final", 3 * recipe.mixture_dims(modality), recipe.network(modality)
+        if recipe.prototypes.dimensions:
+            return prototypes(prefix, dims, recipe.streams(modality))
         if not own.passes:
             return mixtures(prefix, dims)
         network = StateNetwork.from_arrays(_group(arrays, f"{prefix}."), own)
@@ -189,7 +200,10 @@ def _assemble(arrays: Arrays, name: str, version: str) -> Model:
         return Ensemble(network, mixtures(prefix, dims), own.mixture_share) if own.mixture_share else network
 
     def scorer(modality: Modality) -> Scorer:
-        first_pass = FirstPass(lexicon, mixtures(f"{modality}.{FIRST_PASS}", 2 * recipe.mixture_dims(modality)))
+        prefix, dims = f"{modality}.{FIRST_PASS}", 2 * recipe.mixture_dims(modality)
+        by_prototypes = recipe.prototypes.dimensions and modality == "visual"
+        first = prototypes(prefix, dims, recipe.streams(modality)) if by_prototypes else mixtures(prefix, dims)
+        first_pass = FirstPass(lexicon, first)
         if modality == "audio" and recipe.sound.scorer == english.NAME:
             return english.CtcScorer(first_pass)
         return TrainedScorer(lexicon, final(modality), first_pass)

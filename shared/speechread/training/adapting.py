@@ -9,9 +9,9 @@ from speechread.arrays import Arrays, Floats, Ints
 from speechread.blocks import Features
 from speechread.decoding.forced import force
 from speechread.errors import SpeechreadError
-from speechread.features.dynamics import dynamics_only
 from speechread.features.mfcc import SoundFrontEnd
 from speechread.hmm.gaussians import Mixtures, quadratic_terms
+from speechread.hmm.prototypes import Prototypes
 from speechread.model.model import Model
 from speechread.model.scorers import Emissions, Ensemble, Scorer, TrainedScorer
 from speechread.networks.layers import from_arrays, rounded, to_arrays
@@ -54,26 +54,49 @@ def adapted(base: Model, dataset: Dataset, progress: Progress) -> Model:
             model = replace(model, scorers={**model.scorers, name: scorer}, lip_arrays={**model.lip_arrays, **arrays})
         if held_out:
             tried = replace(model, scorers={name: model.scorers[name] for name in dataset.modalities})
-            trials = trials_of(tried, [(example, alignment.states) for example, alignment in held_out], dataset.noises)
-            model = replace(model, calibration=calibrate(trials, base.calibration))
+            trials = trials_of(tried, [(example, alignment.states) for example, alignment in held_out], dataset)
+            model = replace(model, calibration=calibrate(tried, trials.staged, base.calibration))
     return model
 
 
-def adapted_mixtures(mixtures: Mixtures, features: Sequence[Features], labels: Sequence[Ints]) -> Mixtures:
-    """One linear transform for all means (MLLR), then each towards its own frames (MAP)."""
-    values = np.concatenate([clip.values[clip.present] for clip in features]).astype(np.float64)
-    states = np.concatenate([label[clip.present] for clip, label in zip(features, labels, strict=True)])
+def adapted_means(
+    old: Mixtures | Prototypes, clips: Sequence[Features], labels: Sequence[Ints]
+) -> Mixtures | Prototypes:
+    values = np.concatenate([clip.values[clip.present] for clip in clips])
+    states = np.concatenate([label[clip.present] for clip, label in zip(clips, labels, strict=True)])
+    return (
+        _adapted_mixtures(old, values, states)
+        if isinstance(old, Mixtures)
+        else _adapted_prototypes(old, values, states)
+    )
+
+
+def _adapted_mixtures(mixtures: Mixtures, values: Floats, states: Ints) -> Mixtures:
     counts, sums = np.zeros((len(mixtures.weights), 1)), np.zeros(mixtures.means.shape)
     for state in np.unique(states):
-        own, frames = slice(*mixtures.offsets[state : state + 2]), values[states == state]
+        own, frames = slice(*mixtures.offsets[state : state + 2]), values[states == state].astype(np.float64)
         posteriors = component_posteriors(Components.of_state(mixtures, state), quadratic_terms(frames))
         counts[own, 0], sums[own] = posteriors.sum(axis=1), posteriors @ frames
-    inputs = np.column_stack([mixtures.means / (mixtures.means.std(axis=0) + 1e-9), np.ones(len(counts))])
+    return replace(mixtures, means=_moved(mixtures.means, counts, sums))
+
+
+def _adapted_prototypes(prototypes: Prototypes, values: Floats, states: Ints) -> Prototypes:
+    """Each centre turns towards its frames' directions, and keeps its length."""
+    old, shape = prototypes.centres, (len(prototypes.centres), len(prototypes.offsets), -1)
+    sums = np.zeros(old.shape)
+    np.add.at(sums, states, prototypes.directions_of(values))
+    moved = _moved(old, np.bincount(states, minlength=len(old))[:, np.newaxis].astype(float), sums).reshape(shape)
+    moved *= np.linalg.norm(old.reshape(shape), axis=2, keepdims=True) / np.linalg.norm(moved, axis=2, keepdims=True)
+    return replace(prototypes, centres=moved.reshape(old.shape))
+
+
+def _moved(means: Floats, counts: Floats, sums: Floats) -> Floats:
+    """One linear transform for all means (MLLR), then each towards its own frames (MAP)."""
+    inputs = np.column_stack([means / (means.std(axis=0) + 1e-9), np.ones(len(counts))])
     penalty = MLLR_L2_WEIGHT * np.eye(inputs.shape[1])
-    moved = mixtures.means + inputs @ np.linalg.solve(
-        inputs.T @ (counts * inputs) + penalty, inputs.T @ (sums - counts * mixtures.means)
-    )
-    return replace(mixtures, means=((sums + MAP_PRIOR_FRAMES * moved) / (counts + MAP_PRIOR_FRAMES)).astype(np.float32))
+    moved = means + inputs @ np.linalg.solve(inputs.T @ (counts * inputs) + penalty, inputs.T @ (sums - counts * means))
+    adapted: Floats = ((sums + MAP_PRIOR_FRAMES * moved) / (counts + MAP_PRIOR_FRAMES)).astype(np.float32)
+    return adapted
 
 
 def _tracks(model: Model, dataset: Dataset, example: Example) -> dict[Modality, Features]:
@@ -99,8 +122,8 @@ def _adapted_track(
     def adapt(scorer: Emissions) -> Emissions:
         if isinstance(scorer, Ensemble):
             return replace(scorer, network=adapt(scorer.network), mixtures=adapt(scorer.mixtures))  # type: ignore[arg-type]
-        if isinstance(scorer, Mixtures):
-            return adapted_mixtures(scorer, frames.features, frames.labels)
+        if isinstance(scorer, Mixtures | Prototypes):
+            return adapted_means(scorer, frames.features, frames.labels)
         trainer, clips = network_trainer(name, dataset, segmentation), range(len(dataset.examples))
         trainer.resume(from_arrays(base.lip_arrays) if name == "visual" else [], scorer.layers)
         steps = min(PASSES * len(clips) // CLIPS_PER_STEP + 40, MOST_STEPS)
@@ -112,8 +135,8 @@ def _adapted_track(
 
     old = base.scorers[name]
     assert old.first_pass is not None
-    moving = [dynamics_only(clip, base.recipe.mixture_dims(name)) for clip in frames.features]
-    first_pass = replace(old.first_pass, mixtures=adapted_mixtures(old.first_pass.mixtures, moving, frames.labels))
+    moving = list(map(old.first_pass.input, frames.features))
+    first_pass = replace(old.first_pass, emissions=adapted_means(old.first_pass.emissions, moving, frames.labels))
     if isinstance(old, TrainedScorer):
         return TrainedScorer(old.lexicon, adapt(old.emissions), first_pass), lip_arrays
     return CtcScorer(first_pass), lip_arrays

@@ -7,7 +7,7 @@ import numpy as np
 
 from speechread.arrays import Arrays, Floats
 from speechread.blocks import Features
-from speechread.features.dynamics import movement
+from speechread.features.dynamics import leading, movement
 from speechread.features.methods.linear import cosine_projection
 from speechread.progress import Progress, counted, no_progress
 from speechread.recipe import Recipe
@@ -23,6 +23,8 @@ ROUNDS_ON_NEW_FEATURES = 5
 # Features that need no labels, from which the lips can align themselves when there is no sound.
 FIRST_LIP_FEATURES = {"front_end": "identity", "pca_first": 0}
 FIRST_LIP_DIMENSIONS = 12
+# With more, each take would fit its own first alignment best, and keep it.
+MOST_LIP_DIMENSIONS = 24
 
 
 def align_dataset(dataset: Dataset, units: Units, progress: Progress = no_progress) -> Segmentation:
@@ -51,6 +53,7 @@ def align_dataset(dataset: Dataset, units: Units, progress: Progress = no_progre
         segmentation = flat_start(transcripts, topology, list(map(movement, features)), recipe.hmm, by_lips=True)
         segmentation = annealed(segmentation, features, len(schedule), "Aligning the lips")
         features = _lip_features(dataset, recipe, LipDataset.augmented(dataset, segmentation).fit_front_end())
+        features = [leading(clip, MOST_LIP_DIMENSIONS) for clip in features]
         segmentation = annealed(segmentation, features, ROUNDS_ON_NEW_FEATURES, "Aligning the lips again")
     # Phones of one viseme last alike too, so that words which look the same get exactly the same score.
     return with_transitions(segmentation, tying)

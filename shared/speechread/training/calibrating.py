@@ -1,7 +1,6 @@
 """The calibrate stage: the acoustic scales, the checks and the confidence, learnt from trials."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import get_args
@@ -17,8 +16,11 @@ from speechread.calibration import UNCALIBRATED, Calibration, Check, Heard, Weig
 from speechread.evaluation.scoring import right_words
 from speechread.fusion import cues
 from speechread.fusion.integration import LOG_SCALES, Ranking, checked, rank
-from speechread.model.model import CrossValidation, Model
-from speechread.training.trials import Trial
+from speechread.model.model import Model
+from speechread.training.dataset import Dataset
+from speechread.training.reporting import report
+from speechread.training.thresholds import threshold
+from speechread.training.trials import Trial, Trials
 from speechread.transcript import Modality
 
 MODALITIES: tuple[Modality, ...] = get_args(Modality)
@@ -28,39 +30,28 @@ SCALE_L2_WEIGHT, CHECK_L2_WEIGHT, WORD_L2_WEIGHT = 2.0, 0.02, 1.0
 REFUSALS_SHARE: dict[Check, float] = {"speech": 0.15, "known": 0.3, "allowed": 0.15}
 # A sentence with more of its words wrong than this is no example of what should be accepted.
 MOST_WRONG_SHARE = 0.2
-LOOK_ALIKE_POSTERIOR, MOST_LOOK_ALIKES = 0.25, 10
+# Real words that were not taught are far harder to refuse than the made-up kinds, and matter most.
+UNTAUGHT_WEIGHT = 6.0
+# A word is as likely as the share of the odds that it has.
+SUPPORT_ALONE = [0.0, 1.0, 0.0, 0.0]
 
 
-def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
+def calibrated(model: Model, trials: Trials, dataset: Dataset) -> Model:
     """With its calibration, and with how the trials went in its provenance."""
-    calibration = calibrate(trials)
-    provenance = msgspec.structs.replace(model.provenance, cross_validation=_summary(trials, calibration))
+    calibration = calibrate(model, trials.staged)
+    provenance = msgspec.structs.replace(model.provenance, cross_validation=report(trials, calibration, dataset))
     return replace(model, calibration=calibration, provenance=provenance)
 
 
-def calibrate(trials: Sequence[Trial], start: Calibration = UNCALIBRATED) -> Calibration:
+def calibrate(model: Model, trials: Sequence[Trial], start: Calibration = UNCALIBRATED) -> Calibration:
     """Each part is learnt with those before it in place."""
     spoken = [trial for trial in trials if trial.fault is None]
     calibration = msgspec.structs.replace(start, scales=_acoustic_scales(spoken, start))
+    if model.recipe.prototypes.dimensions:
+        thresholds = {**start.thresholds, **{name: threshold(trials, name) for name in model.scorers}}
+        return msgspec.structs.replace(calibration, thresholds=thresholds, words=SUPPORT_ALONE)
     calibration = msgspec.structs.replace(calibration, checks=_checks(_ranked(trials, calibration), start))
     return msgspec.structs.replace(calibration, words=_words(_ranked(spoken, calibration), start))
-
-
-def _summary(trials: Sequence[Trial], calibration: Calibration) -> CrossValidation | None:
-    tried: Counter[str] = Counter()
-    right: Counter[str] = Counter()
-    confusions: dict[tuple[str, str], float] = {}
-    for trial, ranking in _ranked([trial for trial in trials if trial.plain], calibration):
-        heard = "av" if len(trial.evidence.tracks) == 2 else ranking.heard
-        tried[heard] += 1
-        right[heard] += ranking.candidates[0].words == trial.words
-        for rival, posterior in zip(ranking.candidates, np.exp(log_softmax(ranking.log_odds)).tolist(), strict=True):
-            if heard == "visual" and rival.words != trial.words and posterior >= LOOK_ALIKE_POSTERIOR:
-                first, second = sorted((" ".join(trial.words), " ".join(rival.words)))
-                confusions[first, second] = confusions.get((first, second), 0) + posterior
-    accuracy = {heard: round(100 * right[heard] / count, 1) for heard, count in tried.items()}
-    look_alikes = sorted(confusions, key=lambda pair: -confusions[pair])[:MOST_LOOK_ALIKES]
-    return CrossValidation(max(tried.values()), accuracy, look_alikes) if tried else None
 
 
 def _ranked(trials: Sequence[Trial], calibration: Calibration) -> list[tuple[Trial, Ranking]]:
@@ -77,7 +68,7 @@ def _acoustic_scales(trials: Sequence[Trial], before: Calibration) -> dict[Modal
     width = max((len(trial.evidence.candidates) for trial in trials), default=1)
     rows, margins = np.zeros((len(trials), *start.shape)), np.zeros((len(trials), len(start), width))
     padding = np.full((len(trials), width), -np.inf)
-    for number, (words, _, _, evidence, _) in enumerate(trials):
+    for number, (words, *_, evidence) in enumerate(trials):
         candidates = sorted(evidence.candidates, key=lambda each: each.words != words)
         padding[number, : len(candidates)] = 0
         for name in evidence.tracks:
@@ -101,7 +92,9 @@ def _checks(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> dic
         winner = ranking.candidates[0]
         if trial.fault or Levenshtein.distance(winner.words, trial.words) <= MOST_WRONG_SHARE * len(trial.words):
             row = cues.check_cues(trial.evidence, winner, ranking.scales)
-            groups.setdefault((ranking.heard, trial.fault), []).append((row, trial.weight))
+            groups.setdefault((ranking.heard, trial.fault), []).append(
+                (row, UNTAUGHT_WEIGHT if trial.untaught else 1.0)
+            )
 
     def learnt(check: Check, heard: Heard, start: Weights) -> Weights:
         passing, failing = groups.get((heard, None), []), groups.get((heard, check), [])

@@ -18,6 +18,7 @@ from speechread.training.frames import LabelledFrames, sound_frames
 from speechread.training.lips import LipDataset
 from speechread.training.neural.tracks import network_trainer
 from speechread.training.neural.trainer import CLIPS_PER_STEP
+from speechread.training.prototypes import estimate_prototypes, realigned_lips
 from speechread.training.segmentation import Segmentation
 from speechread.transcript import CHOICE_NOUNS, Modality
 
@@ -38,7 +39,7 @@ class ModelTrainer:
         self._untrained = Model(source.recipe, grammar, source.mouth_only, {}, {}, dataset.provenance, source.aam)
 
     def fit(self, progress: Progress = no_progress, step: str = "Training on", held_out: Collection[int] = ()) -> Model:
-        """An uncalibrated model, whose tracks train side by side. With clips held out, it has no first pass."""
+        """An uncalibrated model, whose tracks train side by side."""
         clips = sorted(set(range(len(self.dataset.examples))).difference(held_out))
         called_off = threading.Event()
 
@@ -78,8 +79,14 @@ class _TrackTrainer:
             for done, _ in enumerate(self._network.train(clips, steps, (self._rate, rate))):
                 report(done / steps)
             self._steps_left, self._rate = self._steps_left - steps, rate
-        frames, hmm = self._frames(clips), self._dataset.recipe.hmm
-        first_pass = FirstPass(self._lexicon, frames.first_pass(hmm)) if is_last else None
+        recipe = self._dataset.recipe
+        frames, hmm = self._frames(clips), recipe.hmm
+        if recipe.prototypes.dimensions:
+            prototypes, moving = estimate_prototypes(frames, recipe.prototypes, recipe.streams(self._name))
+            # In a wait of any length and noise, mixtures tell the sound's pauses from speech better.
+            first = moving if self._name == "visual" else frames.first_pass(hmm)
+            return TrainedScorer(self._lexicon, prototypes, FirstPass(self._lexicon, first)), frames.front_end
+        first_pass = FirstPass(self._lexicon, frames.first_pass(hmm))
         if not self._network:
             return TrainedScorer(self._lexicon, frames.final(hmm), first_pass), frames.front_end
         front, network = self._network.averaged()
@@ -90,6 +97,8 @@ class _TrackTrainer:
     def _frames(self, clips: Sequence[int]) -> LabelledFrames:
         if self._name == "audio":
             return self._sound.subset(clips)
+        if self._dataset.recipe.prototypes.dimensions:
+            return self._lip_frames.subset(clips)
         # The front end learns from labels, so it must not see the held-out clips either.
         lips = self._lips.subset(clips)
         return lips.frames(lips.fit_front_end())
@@ -97,6 +106,12 @@ class _TrackTrainer:
     @cached_property
     def _sound(self) -> LabelledFrames:
         return sound_frames(self._dataset, self._segmentation)
+
+    @cached_property
+    def _lip_frames(self) -> LabelledFrames:
+        """For prototypes, whose front end needs no labels and so serves every fold."""
+        frames = self._lips.frames(self._lips.fit_front_end(), realignments=0)
+        return realigned_lips(frames, self._dataset.recipe.prototypes, "audio" in self._dataset.modalities)
 
     @cached_property
     def _lips(self) -> LipDataset:

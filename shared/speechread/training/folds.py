@@ -7,7 +7,7 @@ import numpy as np
 
 from speechread.progress import Progress
 from speechread.training.fitting import ModelTrainer
-from speechread.training.trials import Trial, trials_of
+from speechread.training.trials import Trials, trials_of
 
 MOST_FOLDS = 3
 # A network has only one fold, on the way to its final form, so it must not lose as many clips.
@@ -16,16 +16,16 @@ NETWORK_SHARE = 0.15
 PLENTY_OF_CLIPS = 30
 
 
-def cross_validate(trainer: ModelTrainer, progress: Progress) -> list[Trial]:
+def cross_validate(trainer: ModelTrainer, progress: Progress) -> Trials:
     """Must come before the last fit, after which a network has seen every clip."""
     dataset, recipe, labels = trainer.dataset, trainer.dataset.recipe, trainer.segmentation.labels
     has_network = any(recipe.network(name).passes for name in dataset.modalities)
     folds = held_out_folds(dataset.transcripts, recipe.calibration.held_out_clips, has_network, dataset.seed)
     hasty = not has_network and sum(map(len, folds)) >= PLENTY_OF_CLIPS
-    trials: list[Trial] = []
+    trials = Trials()
     for number, fold in enumerate(folds, start=1):
         model = trainer.fit(progress, f"Draft {number} of {len(folds)}, on", held_out=fold)
-        trials += trials_of(model, [(dataset.examples[clip], labels[clip]) for clip in fold], dataset.noises, hasty)
+        trials.extend(trials_of(model, [(dataset.examples[clip], labels[clip]) for clip in fold], dataset, hasty))
     return trials
 
 

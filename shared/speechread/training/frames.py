@@ -49,6 +49,11 @@ class LabelledFrames:
         features, labels = [self.features[n] for n in numbers], [self.labels[n] for n in numbers]
         return replace(self, segmentation=self.segmentation.subset(clips), features=features, labels=labels)
 
+    def relabelled(self, segmentation: Segmentation) -> "LabelledFrames":
+        """For copies that have their clips' timing."""
+        copies = len(self.features) // len(segmentation.sentences)
+        return replace(self, segmentation=segmentation, labels=segmentation.labels * copies)
+
     def first_pass(self, recipe: HmmRecipe) -> Mixtures:
         small = msgspec.structs.replace(recipe, mixtures=min(recipe.mixtures, FIRST_PASS_MIXTURES))
         return self.estimate(small, [dynamics_only(clip, clip.values.shape[1] // 3) for clip in self.features])
@@ -59,7 +64,7 @@ class LabelledFrames:
             return mixtures
         clips = len(self.segmentation.sentences)
         transcripts = [self.segmentation.words(number % clips) for number in range(len(self.features))]
-        utterances = [clip[_near_speech(states)] for clip, states in zip(self.features, self.labels, strict=True)]
+        utterances = [clip[near_speech(states)] for clip, states in zip(self.features, self.labels, strict=True)]
         for _ in range(recipe.baum_welch_rounds):
             mixtures = Reestimator(topology, self.features, transcripts, self._tying(), recipe).baum_welch(mixtures)
         # Any string of the words is a rival, so that the model is no worse under another grammar than its own.
@@ -108,6 +113,6 @@ def _word_biases(features: Sequence[Features], normalised: Sequence[Features], s
     return means
 
 
-def _near_speech(states: Ints) -> slice:
+def near_speech(states: Ints, margin: int = MARGIN_FRAMES) -> slice:
     speech = np.flatnonzero(states != PAUSE)
-    return slice(max(speech[0] - MARGIN_FRAMES, 0), speech[-1] + MARGIN_FRAMES)
+    return slice(max(speech[0] - margin, 0), speech[-1] + margin)

@@ -96,6 +96,11 @@ class LipDataset:
     def clips(self) -> Iterator[tuple[Floats, Ints]]:
         return map(self._labelled_vectors, self._numbers)
 
+    def crops(self) -> Iterator[Floats]:
+        for mouths in self.mouths:
+            vectors, found = ViewStacker(self.recipe).stack(mouths, last=True)
+            yield vectors[found]
+
     def scatter(self, classes: Ints, class_weights: Floats) -> Scatter:
         def gather(part: int) -> Scatter:
             scatter, numbers = Scatter(class_weights, self.dims), self._numbers[part::SCATTER_PARTS]
@@ -106,10 +111,7 @@ class LipDataset:
                 scatter.add(np.concatenate(vectors), classes[np.concatenate(states)])
             return scatter
 
-        total, *others = map_in_threads(gather, range(SCATTER_PARTS))
-        for other in others:
-            total.merge(other)
-        return total
+        return Scatter.sum(map_in_threads(gather, range(SCATTER_PARTS)))
 
     @property
     def _numbers(self) -> range:

@@ -40,19 +40,36 @@ def estimate_mixtures(
     order = present[np.argsort(states[present], kind="stable")]
     groups = np.split(order, np.searchsorted(states[order], np.arange(1, state_count)))
     groups = [group[:: -(-len(group) // MOST_FRAMES_PER_STATE) or 1] for group in groups]
+    moments = _moments(values, groups)
+    counts, (sums, squares) = moments[:, -1:], np.split(moments[:, :-1], 2, axis=1)
     overall_variance = values[present[:: len(present) // MOST_FRAMES_PER_STATE + 1]].var(axis=0, dtype=np.float64)
-    scatter = sum(len(group) * values[group].var(axis=0, dtype=np.float64) for group in groups[1:] if len(group))
+    scatter = np.maximum(squares - sums**2 / counts, 0)[1:].sum(axis=0)
     # With one frame a state the scatter is 0, so a little of the overall variance is always there.
     pooled = scatter / max(sum(map(len, groups[1:])), 1) + 0.01 * overall_variance + 1e-6
+    means, variances = _means_and_variances(moments, pooled, recipe.variance_prior_frames)
+    each = [
+        Components(np.ones(1), means[state : state + 1], variances[state : state + 1]) for state in range(state_count)
+    ]
 
-    def estimate(state: int) -> Components:
-        # A state that no frame reached is centred on 0: the mean of the statics, and no movement.
-        frames = values[groups[state]] if len(groups[state]) else np.zeros_like(values[:1])
+    def size(state: int) -> int:
         most = recipe.pause_mixtures if state == PAUSE else recipe.mixtures
-        size = min(most, max(1, len(frames) // recipe.frames_per_mixture))
-        return fit_components(frames, size, pooled, recipe.variance_prior_frames)
+        return min(most, len(groups[state]) // recipe.frames_per_mixture)
 
-    return joined(map_in_threads(estimate, range(state_count)))
+    def grow(state: int) -> None:
+        each[state] = fit_components(values[groups[state]], size(state), pooled, recipe.variance_prior_frames)
+
+    map_in_threads(grow, [state for state in range(state_count) if size(state) > 1])
+    return joined(each)
+
+
+def _moments(values: Floats, groups: Sequence[Ints]) -> Floats:
+    """Each group's summed `quadratic_terms`. An empty one is centred on 0: the statics' mean, and no movement."""
+    moments = np.ones((len(groups), 2 * values.shape[1] + 1))
+    moments[:, -1] = np.maximum(list(map(len, groups)), 1)
+    for row, group in zip(moments, groups, strict=True):
+        frames = values[group].astype(np.float64)
+        row[: frames.shape[1]], row[frames.shape[1] : -1] = frames.sum(axis=0), np.einsum("ij,ij->j", frames, frames)
+    return moments
 
 
 def joined(states: Sequence[Components]) -> Mixtures:
@@ -82,11 +99,16 @@ def component_posteriors(components: Components, terms: Floats) -> Floats:
 def maximise(moments: Floats, prior_variance: Floats, prior_frames: float) -> Components:
     """`moments` holds each component's summed `quadratic_terms`. Components that have starved are dropped."""
     moments = moments[moments[:, -1] >= min(2.0, moments[:, -1].max())]
+    return Components(
+        moments[:, -1] / moments[:, -1].sum(), *_means_and_variances(moments, prior_variance, prior_frames)
+    )
+
+
+def _means_and_variances(moments: Floats, prior_variance: Floats, prior_frames: float) -> tuple[Floats, Floats]:
     counts = moments[:, -1:]
     sums, squares = np.split(moments[:, :-1], 2, axis=1)
     means = sums / counts
-    variances = (np.maximum(squares - sums * means, 0) + prior_frames * prior_variance) / (counts + prior_frames)
-    return Components(counts[:, 0] / counts.sum(), means, variances)
+    return means, (np.maximum(squares - sums * means, 0) + prior_frames * prior_variance) / (counts + prior_frames)
 
 
 def _split(components: Components, count: int) -> Components:

@@ -96,10 +96,7 @@ def flat_start(
     for transcript, activity in zip(transcripts, activities, strict=True):
         start, end = active_span(activity, FEWEST_STATES * len(transcript))
         if keeps_margins:
-            start, end = (
-                max(start - LIP_MARGIN_FRAMES, min(start, 2)),
-                min(end + LIP_MARGIN_FRAMES, max(end, len(activity) - 2)),
-            )
+            start, end = _widened(start, end, LIP_MARGIN_FRAMES, LIP_MARGIN_FRAMES, len(activity))
         shares = np.cumsum([0] + [len(word) + CHARACTERS_IN_ANY_WORD for word in transcript])
         edges = start + (end - start) * shares // shares[-1]
         alignments.append(Alignment(0.0, np.zeros(len(activity), np.int64), np.column_stack([edges[:-1], edges[1:]])))
@@ -117,13 +114,25 @@ def resized(segmentation: Segmentation, recipe: HmmRecipe) -> Segmentation:
         mean_durations = np.bincount(spoken, durations) / np.bincount(spoken)
         counts = np.clip(np.round(mean_durations / recipe.frames_per_state), FEWEST_STATES, MOST_STATES).astype(int)
         topology = Topology(topology.units, counts.tolist(), np.full(1 + counts.sum(), 0.5))
-    alignments = []
-    for sentence, old in zip(sentences, segmentation.alignments, strict=True):
+    return with_transitions(evenly_shared(replace(segmentation, topology=topology)))
+
+
+def evenly_shared(segmentation: Segmentation, lead: int = 0, trail: int = 0) -> Segmentation:
+    """Shares each word evenly among its states, after a sentence has been given these frames before and after it."""
+    topology, alignments = segmentation.topology, []
+    for sentence, old in zip(segmentation.sentences, segmentation.alignments, strict=True):
+        spans = old.spans.copy()
+        spans[0, 0], spans[-1, 1] = _widened(spans[0, 0], spans[-1, 1], lead, trail, len(old.states))
         states = np.full(len(old.states), PAUSE, np.int64)
-        for chain, (start, end) in zip(map(topology.states_of, sentence), old.spans, strict=True):
+        for chain, (start, end) in zip(map(topology.states_of, sentence), spans, strict=True):
             states[start:end] = chain[np.arange(end - start) * len(chain) // max(end - start, 1)]
-        alignments.append(Alignment(0.0, states, old.spans))
-    return with_transitions(replace(segmentation, topology=topology, alignments=alignments))
+        alignments.append(Alignment(0.0, states, spans))
+    return replace(segmentation, alignments=alignments)
+
+
+def _widened(start: int, end: int, lead: int, trail: int, frames: int) -> tuple[int, int]:
+    """A little of any pause is left at each end."""
+    return max(start - lead, min(start, 2)), min(end + trail, max(end, frames - 2))
 
 
 def refined(

@@ -151,7 +151,7 @@ def _new_model(dataset: Dataset, units: Units, grammar: str, progress: Progress)
     trainer = ModelTrainer(dataset, segmentation, grammar, units.lexicon)
     trials = cross_validate(trainer, in_stage("cross_validate", progress))
     model = trainer.fit(in_stage("fit", progress))
-    return calibrated(model, trials)
+    return calibrated(model, trials, dataset)
 
 
 def _suited_recipe(clips: Sequence[LabelledClip]) -> Recipe:

@@ -1,7 +1,9 @@
 """Trying a model on clips that it has not seen: as they are, in bad conditions, and where it ought to refuse."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -9,8 +11,9 @@ import numpy as np
 
 from speechread.arrays import Flags, Floats, Ints
 from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
-from speechread.calibration import Check
+from speechread.calibration import Check, Heard
 from speechread.decoding.candidates import evidence_from
+from speechread.decoding.decoder import Decoder
 from speechread.decoding.endpointer import Segment
 from speechread.decoding.first_pass import favour_pause_without_signal
 from speechread.decoding.graphs import DecodingGraph, decoding_graph
@@ -21,7 +24,7 @@ from speechread.language.grammar import compile_grammar, word_loop
 from speechread.model.model import Model
 from speechread.parallel import map_in_threads
 from speechread.training.augmentation import PADDING_FRAMES, augment_mouths, augment_sound
-from speechread.training.dataset import Example
+from speechread.training.dataset import Dataset, Example
 from speechread.training.lips import lip_features
 from speechread.training.noises import Noises
 from speechread.training.segmentation import states_of_words
@@ -32,26 +35,34 @@ LOWEST_SNR_DB = -14.0
 # About one sound of speech. Pieces of this length in a new order make words that nobody taught.
 PIECE_FRAMES = 12
 FORBIDDEN = 1e4
-# Real words that were not taught are far harder to refuse than the made-up kinds, and matter most.
-UNTAUGHT_WEIGHT = 6.0
 
-Version = Literal["plain", "augmented", "backwards", "shuffled", "untaught", "nothing"]
-FAULTS: dict[Version, Check] = {"backwards": "known", "shuffled": "known", "untaught": "known", "nothing": "speech"}
-Condition = tuple[Version, Version, bool]
-"""The version of the sound and of the lips, and whether one of the words is taken out of the grammar."""
+Version = Literal["plain", "augmented", "backwards", "shuffled", "nothing"]
+FAULTS: dict[Version, Check] = {"backwards": "known", "shuffled": "known", "nothing": "speech"}
+Omission = Literal["grammar", "model"] | None
+"""What is kept from knowing the clip: the grammar loses one of its words, or the model all that only it has."""
+OMISSION_FAULTS: dict[Omission, Check | None] = {"grammar": "allowed", "model": "known", None: None}
+Condition = tuple[Version, Version, Omission]
+"""The versions are of the sound and of the lips."""
 CONDITIONS: list[Condition] = [
-    ("plain", "plain", False),
-    ("augmented", "plain", False),
-    ("augmented", "augmented", False),
-    ("augmented", "augmented", False),
-    ("augmented", "shuffled", False),
-    ("nothing", "augmented", False),
-    ("plain", "plain", True),
-    ("augmented", "augmented", True),
-    ("backwards", "backwards", False),
-    ("shuffled", "shuffled", False),
-    ("untaught", "untaught", False),
-    ("nothing", "nothing", False),
+    ("plain", "plain", None),
+    ("augmented", "plain", None),
+    ("augmented", "augmented", None),
+    ("augmented", "augmented", None),
+    ("augmented", "shuffled", None),
+    ("nothing", "augmented", None),
+    ("plain", "plain", "grammar"),
+    ("augmented", "augmented", "grammar"),
+    ("backwards", "backwards", None),
+    ("shuffled", "shuffled", None),
+    ("plain", "plain", "model"),
+    ("nothing", "nothing", None),
+]
+# Their threshold is set by real speech alone.
+PROTOTYPE_CONDITIONS: list[Condition] = [
+    ("plain", "plain", None),
+    ("augmented", "plain", None),
+    ("plain", "plain", "model"),
+    ("augmented", "plain", "model"),
 ]
 
 
@@ -61,27 +72,50 @@ class Trial(NamedTuple):
     fault: Check | None
     """The check that ought to fail."""
     plain: bool
-    """Whether the clip and the grammar are unchanged."""
+    """Whether the clip is unchanged."""
+    untaught: bool
     evidence: Evidence
-    weight: float = 1.0
 
 
-def trials_of(
-    model: Model, clips: Sequence[tuple[Example, Ints]], noises: Noises | None, hasty: bool = False
-) -> list[Trial]:
+class Recognised(NamedTuple):
+    words: list[str]
+    heard: Heard
+    utterances: list[Evidence]
+
+
+@dataclass
+class Trials:
+    staged: list[Trial] = field(default_factory=list)
+    """Under each condition, with the speech's boundaries given."""
+    recognised: list[Recognised] = field(default_factory=list)
+    """Each clip as it is, by the whole recogniser."""
+
+    def extend(self, other: "Trials") -> None:
+        self.staged += other.staged
+        self.recognised += other.recognised
+
+
+def trials_of(model: Model, clips: Sequence[tuple[Example, Ints]], dataset: Dataset, hasty: bool = False) -> Trials:
     """Each clip comes with its frames' states. If `hasty`, clips take turns at the conditions after the first."""
     # Words may be recorded singly for a grammar of sentences.
     grammar, said = model.compiled_grammar(), [word for example, _ in clips for word in example.clip.words]
-    if grammar is None or any(grammar.log_weight(example.clip.words) == -np.inf for example, _ in clips):
-        grammar = compile_grammar(word_loop(model.lexicon.topology(said).word_numbers))
+    if grammar is None or not all(grammar.allows(example.clip.words) for example, _ in clips):
+        model = replace(model, grammar=word_loop(dict.fromkeys([*model.lexicon.words, *said])))
+        grammar = compile_grammar(model.grammar)
     graph = decoding_graph(grammar, model.lexicon, model.recipe.hmm.word_penalty)
+    phrase_counts = Counter(word for phrase in set(dataset.transcripts) for word in set(phrase))
 
-    def of_clip(number: int) -> list[Trial]:
+    def of_clip(number: int) -> Trials:
         random = np.random.default_rng([model.provenance.seed, 6, number])
         conditions = [CONDITIONS[0], *CONDITIONS[1 + number % 2 :: 2]] if hasty else CONDITIONS
-        return list(_ClipTrials(model, graph, *clips[number], noises, random).trials(conditions))
+        own = _ClipTrials(model, graph, *clips[number], dataset.noises, phrase_counts, random)
+        staged = own.trials(PROTOTYPE_CONDITIONS if model.recipe.prototypes.dimensions else conditions)
+        return Trials(list(staged), list(own.recognised()))
 
-    return [trial for trials in map_in_threads(of_clip, range(len(clips))) for trial in trials]
+    trials = Trials()
+    for each in map_in_threads(of_clip, range(len(clips))):
+        trials.extend(each)
+    return trials
 
 
 @dataclass(frozen=True)
@@ -93,28 +127,45 @@ class _ClipTrials:
     example: Example
     states: Ints
     noises: Noises | None
+    phrase_counts: Mapping[str, int]
+    """In how many different transcripts each word stands."""
     random: np.random.Generator
 
     def trials(self, conditions: Sequence[Condition]) -> Iterator[Trial]:
         """For each condition: the tracks together, and each alone."""
-        words = list(self.example.clip.words)
-        names = [name for name in self.model.modalities("av") if self.example.fault(name) is None]
-        for sound, lips, near_miss in conditions:
+        words, names = list(self.example.clip.words), list(self._plain)
+        for sound, lips, omission in conditions if names else ():
             versions = {name: sound if name == "audio" else lips for name in names}
             # A network's posteriors would give away that the right states are missing.
-            if "untaught" in versions.values() and any(self.model.recipe.network(name).passes for name in names):
+            if omission == "model" and any(self.model.recipe.network(name).passes for name in names):
                 continue
-            graph = self._without(words[self.random.integers(len(words))]) if near_miss else self.graph
-            evidence = self._evidence(versions, graph)
+            graph = self._without(words[self.random.integers(len(words))]) if omission == "grammar" else self.graph
+            evidence = self._evidence(versions, graph, self._own_words() if omission == "model" else [])
             # With few phrases, every sentence may need a word that has been taken away.
             if evidence is None or max(evidence.favourite(names[0]).alignments[names[0]].shortfalls) > FORBIDDEN / 2:
                 continue
-            for chosen in [names, *([name] for name in names)][len(names) == 1 :]:
+            for chosen in self._choices:
                 faults = [FAULTS.get(versions[name]) for name in chosen]
-                fault = faults[0] if all(faults) else "allowed" if near_miss else None
-                plain = not near_miss and (sound, lips) == ("plain", "plain")
+                fault = faults[0] if all(faults) else OMISSION_FAULTS[omission]
                 own = msgspec.structs.replace(evidence, tracks={name: evidence.tracks[name] for name in chosen})
-                yield Trial(words, fault, plain, own, UNTAUGHT_WEIGHT if sound == "untaught" else 1.0)
+                yield Trial(words, fault, (sound, lips) == ("plain", "plain"), omission == "model", own)
+
+    def recognised(self) -> Iterator[Recognised]:
+        for chosen in self._choices:
+            decoder = Decoder(self.model)
+            events = [*decoder.feed({name: self._plain[name] for name in chosen}), *decoder.finish()]
+            found = [event for event in events if isinstance(event, Evidence) and event.candidates]
+            yield Recognised(list(self.example.clip.words), "av" if len(chosen) == 2 else chosen[0], found)
+
+    @cached_property
+    def _plain(self) -> dict[Modality, Features]:
+        return {
+            name: self._track(name, "plain") for name in self.model.modalities("av") if not self.example.fault(name)
+        }
+
+    @property
+    def _choices(self) -> list[list[Modality]]:
+        return [list(self._plain)] * (len(self._plain) == 2) + [[name] for name in self._plain]
 
     @property
     def _speech(self) -> Flags:
@@ -126,27 +177,36 @@ class _ClipTrials:
         spoken = np.flatnonzero(self._speech)
         return spoken[0], spoken[-1] + 1
 
+    def _own_words(self) -> list[str]:
+        """What would be missing had this not been taught. Words that other phrases share would still be there."""
+        words = self.example.clip.words
+        return [word for word in words if self.phrase_counts[word] == 1] or [words[self.random.integers(len(words))]]
+
     def _without(self, word: str) -> DecodingGraph:
         arcs = self.graph.graph
         forbidden = np.isin(arcs.word, self.graph.topology.word_numbers[word])
         return replace(self.graph, graph=arcs._replace(log_weight=np.where(forbidden, -np.inf, arcs.log_weight)))
 
-    def _evidence(self, versions: Mapping[Modality, Version], graph: DecodingGraph) -> Evidence | None:
+    def _evidence(
+        self, versions: Mapping[Modality, Version], graph: DecodingGraph, untaught: Sequence[str]
+    ) -> Evidence | None:
         start, end = self._bounds
         window = slice(max(start - MARGIN_FRAMES, 0), end + MARGIN_FRAMES)
         speech = self._speech[window]
         tracks = {
-            name: (self._sound if name == "audio" else self._lips)(version).fitted(len(self.states))[window]
+            name: (self._plain[name] if version == "plain" else self._track(name, version))[window]
             for name, version in versions.items()
         }
         scores = {name: self.model.scorers[name].log_scores(track, speech) for name, track in tracks.items()}
-        for name, matrix in scores.items():
+        for matrix in scores.values():
             favour_pause_without_signal(matrix, tracks)
-            if versions[name] == "untaught":
-                matrix[:, states_of_words(self.graph.topology, self.example.clip.words)[1:]] -= FORBIDDEN
+            matrix[:, states_of_words(self.graph.topology, untaught)[1:]] -= FORBIDDEN
         return evidence_from(
             self.model, dict.fromkeys(scores, graph), scores, Segment(graph.grammar, 0, tracks, speech)
         )
+
+    def _track(self, name: Modality, version: Version) -> Features:
+        return (self._sound if name == "audio" else self._lips)(version).fitted(len(self.states))
 
     def _sound(self, version: Version) -> Features:
         assert self.example.samples is not None and self.noises is not None

@@ -10,7 +10,7 @@ from speechread.networks.layers import Layer, run
 from speechread.networks.pictures import picture_wirings
 from speechread.networks.sequences import sequence_wirings
 from speechread.synthetic.corpus import GRAMMAR
-from speechread.training.adapting import adapted_mixtures
+from speechread.training.adapting import adapted_means
 from speechread.training.neural.descent import backward
 from tests.support.media import cut, ffmpeg, remuxed
 
@@ -95,7 +95,9 @@ def test_an_adapted_model_reads_another_camera_and_microphone(request, tmp_path,
     after = speechread.load(tmp_path / "adapted")
     assert after.transcribe(test).text == clip.text
     for name, before in speechread.load(base).model.scorers.items():
-        assert not np.array_equal(after.model.scorers[name].first_pass.mixtures.means, before.first_pass.mixtures.means)
+        assert not np.array_equal(
+            after.model.scorers[name].first_pass.emissions.means, before.first_pass.emissions.means
+        )
     if kind == "neural":
         old, new = (each.model.scorers["audio"].emissions.layers for each in (speechread.load(base), after))
         assert [np.array_equal(a.weights, b.weights) for a, b in zip(old, new, strict=True)] == [False, True, True]
@@ -106,4 +108,4 @@ def test_adapting_moves_states_that_the_clips_lack_with_the_rest():
     moved, states = means @ [[0.8, 0.3], [-0.3, 1.1]] + [2, -1], np.arange(30).repeat(300)
     mixtures = Mixtures(np.ones(40, np.int64), np.ones(40, np.float32), means, np.ones_like(means))
     frames = Features(moved[states] + RANDOM.normal(size=(len(states), 2)), np.ones(len(states), bool))
-    np.testing.assert_allclose(adapted_mixtures(mixtures, [frames], [states]).means, moved, atol=0.4)
+    np.testing.assert_allclose(adapted_means(mixtures, [frames], [states]).means, moved, atol=0.4)

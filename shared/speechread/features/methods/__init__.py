@@ -9,7 +9,7 @@ from typing import Protocol
 
 from speechread.arrays import Arrays, Floats
 from speechread.errors import SpeechreadError
-from speechread.features.methods import linear
+from speechread.features.methods import linear, motion
 from speechread.features.methods.scatter import LipData
 from speechread.recipe import LipRecipe
 
@@ -29,7 +29,7 @@ class LipMethod(Protocol):
 BUILT_IN: dict[str, LipMethod] = {
     learn.__name__: linear.Projection(learn)
     for learn in (linear.dct, linear.dwt, linear.identity, linear.lda, linear.pca)
-}
+} | {"motion": motion}
 
 
 @cache
