@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from speechread.arrays import Flags, Floats
 
 FRAME_RATE_HZ = 100
+NOBODY = -1
 Block = TypeVar("Block")
 
 
@@ -37,6 +38,25 @@ class Mouths(msgspec.Struct, frozen=True, tag=True):
             for face in _by_face([b.each_face() for b in blocks], lambda b: cls.absent(len(b.found), b))
         )
         return cls(first.views, first.found, tuple(others))
+
+
+class Motion(msgspec.Struct, frozen=True, tag=True):
+    """How each face's lips change at each step of 40 ms. It comes before the features of the same time."""
+
+    changes: Floats
+    """(steps, places, dims)"""
+    numbers: list[list[int]]
+    """(steps, places): the number of the person who is there, or NOBODY."""
+
+    @classmethod
+    def join(cls, blocks: Sequence["Motion"]) -> "Motion":
+        places = max(block.changes.shape[1] for block in blocks)
+        changes = np.zeros((sum(len(b.numbers) for b in blocks), places, blocks[0].changes.shape[2]), np.float32)
+        numbers: list[list[int]] = []
+        for block in blocks:
+            changes[len(numbers) : len(numbers) + len(block.numbers), : block.changes.shape[1]] = block.changes
+            numbers += [row + [NOBODY] * (places - len(row)) for row in block.numbers]
+        return cls(changes, numbers)
 
 
 class Features(msgspec.Struct, frozen=True, tag=True):

@@ -24,7 +24,16 @@ from speechread.progress import Progress, no_progress
 from speechread.transcript import Partial, Transcript, Utterance
 
 LARGEST_MESSAGE_BYTES = 2**20
-_OPTIONS = ("model", "modality", "grammar", "audio_weight", "min_confidence", "added_noise_db", "outlines")
+_OPTIONS = (
+    "model",
+    "modality",
+    "grammar",
+    "audio_weight",
+    "min_confidence",
+    "require_lips",
+    "added_noise_db",
+    "outlines",
+)
 UPLOAD_OPTIONS, STREAM_OPTIONS = (*_OPTIONS, "timeout"), (*_OPTIONS, "push_to_talk", "pcm", "api_key")
 SHORTEST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.05, 1.0
 

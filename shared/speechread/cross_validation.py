@@ -33,6 +33,7 @@ def cross_validate(
     grammar: GrammarSource = None,
     audio_weight: float | None = None,
     min_confidence: float | None = None,
+    require_lips: bool = False,
     noise: PathLike | None = None,
     snr: Sequence[float] = (),
     seed: int = 0,
@@ -42,7 +43,8 @@ def cross_validate(
 
     `noise` is mixed into the tests, as for `evaluate`. The models are not kept.
     """
-    options, mixed = Options(audio_weight=audio_weight, min_confidence=min_confidence), noise_of(noise, snr)
+    options = Options(audio_weight=audio_weight, min_confidence=min_confidence, require_lips=require_lips)
+    mixed = noise_of(noise, snr)
     manifests = [manifest] if isinstance(manifest, str | os.PathLike) else manifest
     clips = [clip for each in manifests for clip in read_manifest(Path(each))]
     owners, name = assign_folds(clips, folds, seed), os.fspath(recipe)

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from speechread.blocks import FRAME_RATE_HZ, Features, TrackReport
+from speechread.blocks import FRAME_RATE_HZ, Features, Motion, TrackReport
 from speechread.calibration import UNCALIBRATED, Calibration
 from speechread.errors import SpeechreadError
 from speechread.limits import MAX_WAITING_MARKS
@@ -79,6 +79,9 @@ class Evidence(msgspec.Struct, frozen=True, tag=True):
     dictated: bool = False
     """There was no grammar."""
     crosstalk_seconds: float = 0.0
+    lips_match: float | None = None
+    face: int | None = None
+    """The final pass gives the place of the face that it read, and the decoder turns that into a person's number."""
 
     def favourite(self, name: Modality) -> Candidate:
         return max(self.candidates, key=lambda candidate: candidate.alignments[name].log_score)
@@ -101,9 +104,14 @@ class Guess(msgspec.Struct, frozen=True, tag=True):
 
 
 class Seen(msgspec.Struct, frozen=True, tag=True):
-    """For display. It passes unchanged from the tracker to the gateway."""
+    """For display. It passes from the tracker to the gateway."""
 
     outline: Outline
+    faces: dict[int, Outline] = {}
+    """Each person's, by their number, when there are several to choose from."""
+
+    def of_face(self, number: int | None) -> "Seen":
+        return Seen(self.faces[number], self.faces) if number in self.faces else self
 
 
 class Crosstalk(msgspec.Struct, frozen=True, tag=True):
@@ -117,7 +125,11 @@ class Summary(msgspec.Struct, frozen=True, tag=True):
     """The decoder's last event."""
 
     reports: dict[Modality, TrackReport]
+    """Of the tracks that give the words."""
+    watched: TrackReport | None = None
+    """Of the picture, where it only shows who is speaking."""
+    faces: int = 0
 
 
-Track: TypeAlias = Iterator[Features | Mark | Seen | Crosstalk | TrackReport]
+Track: TypeAlias = Iterator[Features | Motion | Mark | Seen | Crosstalk | TrackReport]
 DecoderEvent: TypeAlias = Evidence | Guess | Seen | Summary

@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from speechread.options import LEAST_LIPS_MATCH
 from speechread.transcript import Aligned, Interval, Transcript, Utterance, Word
 
 Format = Literal["text", "json", "srt", "vtt"]
@@ -20,26 +21,33 @@ def formatted(transcript: Transcript, format: Format) -> str:
         return transcript.text + "\n"
     if format == "json":
         return msgspec.json.encode(transcript).decode() + "\n"
-    subtitles = Subtitles(format)
+    subtitles = Subtitles(format, names_faces=transcript.faces > 1)
     return subtitles.header + "".join(map(subtitles.cues, transcript.utterances))
 
 
 class Subtitles:
     """Writes cues utterance by utterance. Like a transcript's text, they hold only what was accepted."""
 
-    def __init__(self, format: Literal["srt", "vtt"]) -> None:
-        self._is_srt = format == "srt"
+    def __init__(self, format: Literal["srt", "vtt"], names_faces: bool = False) -> None:
+        """Even without `names_faces`, cues name their speakers once a second face has come up."""
+        self._is_srt, self._names_faces = format == "srt", names_faces
         self._count = 0
         self.header = "" if self._is_srt else VTT_HEADER
 
     def cues(self, utterance: Utterance) -> str:
+        self._names_faces |= bool(utterance.face)
+        is_seen = utterance.face is not None and (
+            utterance.lips_match is None or utterance.lips_match >= LEAST_LIPS_MATCH
+        )
+        label = f"Face {utterance.face}: " if self._is_srt else f"<v Face {utterance.face}>"
+        speaker = label if self._names_faces and is_seen else ""
         cues = []
         for start, end, text in _pieces(utterance.words) if utterance.accepted else ():
             self._count += 1
             times = f"{self._clock(start)} --> {self._clock(end)}"
             # SRT has no escapes, and its players take "<" for the start of a tag.
             text = text.replace("<", "＜") if self._is_srt else html.escape(text, False)
-            cues.append(f"{self._count}\n" * self._is_srt + f"{times}\n{text}\n\n")
+            cues.append(f"{self._count}\n" * self._is_srt + f"{times}\n{speaker}{text}\n\n")
         return "".join(cues)
 
     def _clock(self, seconds: float) -> str:

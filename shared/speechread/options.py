@@ -8,6 +8,7 @@ from speechread.errors import SpeechreadError
 from speechread.transcript import ModalityChoice
 
 DEFAULT_MIN_CONFIDENCE = 0.5
+LEAST_LIPS_MATCH = 0.5
 
 
 class Options(msgspec.Struct, frozen=True):
@@ -21,6 +22,8 @@ class Options(msgspec.Struct, frozen=True):
     outlines: bool = False
     min_confidence: float | None = None
     """From which an utterance under a grammar is accepted. None means DEFAULT_MIN_CONFIDENCE."""
+    require_lips: bool = False
+    """Accept only speech that a face in view is saying."""
 
     def __post_init__(self) -> None:
         if self.modality not in get_args(ModalityChoice):

@@ -31,7 +31,7 @@ from speechread.parallel import one_native_thread
 from speechread.progress import Progress, no_progress
 from speechread.side_views import USUAL_CROP, Crop, SideViews
 from speechread.store.models import find_model
-from speechread.tracks import lip_track, mouth_track, sound_track
+from speechread.tracks import lip_track, picture_track, sound_track
 from speechread.transcript import Aligned, Modality, ModalityChoice, Partial, Transcript, Utterance
 
 ClipSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes]
@@ -52,6 +52,7 @@ class Recognizer:
         grammar: GrammarSource = None,
         audio_weight: float | None = None,
         min_confidence: float | None = None,
+        require_lips: bool = False,
         lip_scores: ArrayLike | None = None,
         sound_scores: ArrayLike | None = None,
         progress: Progress = no_progress,
@@ -61,8 +62,8 @@ class Recognizer:
         `lip_scores` and `sound_scores`, shaped as `export` writes them, stand in for the model's own final scores.
         """
         given = GivenScores(self.model, {"visual": lip_scores, "audio": sound_scores})
-        options = self.options(modality, grammar, audio_weight, min_confidence)
-        with self._opened(clip, modality) as clips:
+        options = self.options(modality, grammar, audio_weight, min_confidence, require_lips)
+        with self._opened(clip, self.model.tracks(modality)) as clips:
             first = next(iter(clips.values()))
             tracks = {track: self.track(track, clip) for track, clip in clips.items()}
             events = self.decode(
@@ -82,7 +83,7 @@ class Recognizer:
             raise SpeechreadError("invalid_request", message, "min_score")
         if not (words := split_words(text)):
             raise SpeechreadError("invalid_request", "The text has no words.", "text")
-        with self._opened(clip, modality) as clips:
+        with self._opened(clip, self.model.modalities(modality)) as clips:
             name, tracks = next(iter(clips.values())).name, {}
             for track, media in clips.items():
                 blocks = []
@@ -118,6 +119,7 @@ class Recognizer:
         grammar: GrammarSource = None,
         audio_weight: float | None = None,
         min_confidence: float | None = None,
+        require_lips: bool = False,
         push_to_talk: bool = False,
         pcm: Mapping[str, int] | None = None,
     ) -> Iterator[Partial | Utterance]:
@@ -128,19 +130,21 @@ class Recognizer:
         if pcm is not None:
             wrapper = WavWrapper(Pcm.of(pcm))
             pieces = (piece if isinstance(piece, Mark) else wrapper.feed(piece) for piece in chain([b""], pieces))
-        options = self.options(modality, grammar, audio_weight, min_confidence)
-        names = self.model.modalities(modality)
+        options = self.options(modality, grammar, audio_weight, min_confidence, require_lips)
+        names = self.model.tracks(modality)
         tracks = {
             name: live_track(copy, partial(self.track, name))
             for name, copy in zip(names, tee(pieces, len(names)), strict=True)
         }
-        decoder = Decoder(self.model, options.grammar, partials=True, push_to_talk=push_to_talk)
+        decoder = Decoder(
+            self.model, options.grammar, partials=True, push_to_talk=push_to_talk, require_lips=require_lips
+        )
         with one_native_thread():
             for event in decoder.decode(tracks):
                 if isinstance(event, Guess):
                     yield Partial(event.text)
                 elif isinstance(event, Evidence):
-                    yield fuse(event, audio_weight, min_confidence)
+                    yield fuse(event, audio_weight, min_confidence, require_lips)
                 elif isinstance(event, Summary):
                     require_a_track(event.reports, STREAM_NAME)
 
@@ -150,17 +154,19 @@ class Recognizer:
         grammar: GrammarSource,
         audio_weight: float | None,
         min_confidence: float | None = None,
+        require_lips: bool = False,
     ) -> Options:
         text, name = grammar_text(grammar)
-        self.model.check(options := Options(modality, text, audio_weight, min_confidence=min_confidence), name)
+        options = Options(modality, text, audio_weight, min_confidence=min_confidence, require_lips=require_lips)
+        self.model.check(options, name)
         return options
 
     def track(self, modality: Modality, clip: Clip) -> Track:
         if modality == "audio":
             return sound_track(clip, self.model)
-        if isinstance(scorer := self.model.scorers["visual"], CropScorer):
+        if isinstance(scorer := self.model.scorers.get("visual"), CropScorer):
             return SideViews(self.model, scorer.crop).track_with_crops(clip)
-        return lip_track(mouth_track(clip, self.model.mouth_source), self.model.lip_front_end())
+        return lip_track(picture_track(clip, self.model), self.model.lip_front_end())
 
     def decode(
         self,
@@ -169,10 +175,11 @@ class Recognizer:
         progress: Progress = no_progress,
         final_pass: FinalPass = gather_evidence,
     ) -> Iterator[DecoderEvent]:
-        return Decoder(self.model, options.grammar, final_pass=final_pass).decode(tracks, progress)
+        decoder = Decoder(self.model, options.grammar, final_pass=final_pass, require_lips=options.require_lips)
+        return decoder.decode(tracks, progress)
 
     @contextmanager
-    def _opened(self, clip: ClipSource, modality: ModalityChoice) -> Iterator[dict[Modality, Clip]]:
+    def _opened(self, clip: ClipSource, tracks: Iterable[Modality]) -> Iterator[dict[Modality, Clip]]:
         """The clip opened once for each track, as the services open it."""
         source = Path(clip) if isinstance(clip, str | os.PathLike) else clip if isinstance(clip, bytes) else clip.read()
         name = str(source if isinstance(source, Path) else getattr(clip, "name", "clip"))
@@ -185,7 +192,7 @@ class Recognizer:
                 file = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(open_file(source))
                 return stack.enter_context(Clip(file, name))
 
-            yield {track: opened() for track in self.model.modalities(modality)}
+            yield {track: opened() for track in tracks}
 
 
 def load(name_or_path: str | os.PathLike[str] | None = None, models: Path | None = None) -> Recognizer:

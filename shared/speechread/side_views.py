@@ -9,13 +9,12 @@ from speechread.blocks import FRAME_RATE_HZ, Features, Mouths
 from speechread.errors import SpeechreadError
 from speechread.evidence import Track
 from speechread.face.mesh import USUAL_68, usual_landmarks
-from speechread.face.pose import Pose
 from speechread.face.tracker import FaceTracker
 from speechread.features.mouths import MOST_FACES, MouthStage, Views
 from speechread.media.clip import Clip
 from speechread.media.pictures import Picture
 from speechread.model.model import Model
-from speechread.tracks import lip_track, mouth_track
+from speechread.tracks import lip_track, picture_track
 
 SMALLEST_CROP, USUAL_CROP, LARGEST_CROP = 4, 96, 128
 
@@ -34,24 +33,11 @@ class Crop:
             raise SpeechreadError("invalid_request", message, "crop_size")
 
 
-class _SharedTracker(FaceTracker):
-    """Looks at each picture once, however many stages ask."""
-
-    def __init__(self) -> None:
-        super().__init__(MOST_FACES)
-        self._latest: tuple[float, dict[int, Pose]] | None = None
-
-    def locate_all(self, seconds: float, picture: Picture) -> dict[int, Pose]:
-        if self._latest is None or self._latest[0] != seconds:
-            self._latest = seconds, super().locate_all(seconds, picture)
-        return self._latest[1]
-
-
 class SideViews:
     """For one clip. While its `track` is read, the stages `crops` and `landmarks` fill up, frame for frame."""
 
     def __init__(self, model: Model, crop: Crop) -> None:
-        self._model, self._tracker = model, _SharedTracker()
+        self._model, self._tracker = model, FaceTracker(MOST_FACES)
         self._source = replace(model.mouth_source, tracker=self._tracker)
         own, size = model.recipe.mouth, int(crop.size)
         mouth = msgspec.structs.replace(own, side=size, height=own.width if crop.square else own.height)
@@ -60,12 +46,10 @@ class SideViews:
         self.landmarks = MouthStage(self._source, self._landmarks, np.full((len(USUAL_68), 2), np.nan, np.float32))
 
     def track(self, clip: Clip, with_landmarks: bool = False) -> Track:
-        """The model's lip features. A model of the sound alone gives empty blocks."""
+        """The model's track of the picture, as `Recognizer.track` gives it."""
         stages = [self.crops, self.landmarks] if with_landmarks else [self.crops]
-        mouths = mouth_track(clip, self._source, also=stages)
-        if "visual" in self._model.scorers:
-            return lip_track(mouths, self._model.lip_front_end())
-        return (Features.absent(0, 0) if isinstance(item, Mouths) else item for item in mouths)
+        items = picture_track(clip, self._model, tracker=self._tracker, also=stages)
+        return lip_track(items, self._model.lip_front_end())
 
     def track_with_crops(self, clip: Clip) -> Track:
         """Each frame of features carries the crop that it lies in, flattened, as its `samples`."""

@@ -44,6 +44,10 @@ class Utterance:
     alternatives: list[Alternative]
     heard: dict[Modality, str]
     """What each track would have chosen alone."""
+    lips_match: float | None = None
+    """The chance that `face` said it. None with no face or no sound."""
+    face: int | None = None
+    """The number, within the clip, of the face that fits it best."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ class Transcript:
     utterances: list[Utterance]
     outlines: list[Outline]
     """Empty unless they were asked for."""
+    faces: int = 0
+    """How many different faces were seen."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ ConfidenceOption = Annotated[
     float | None,
     typer.Option(min=0, max=1, show_default="0.5", help="Under a grammar, the least that is accepted."),
 ]
+LipsOption = Annotated[bool, typer.Option("--require-lips", help="Accept only speech that a face in view is saying.")]
 ManifestArgument = Annotated[
     Path, typer.Argument(help='A table with "path" and "text" columns, or a folder of labelled clips.')
 ]

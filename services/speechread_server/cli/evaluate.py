@@ -10,6 +10,7 @@ from speechread.errors import SpeechreadError
 from speechread_server.cli.console import (
     ConfidenceOption,
     GrammarOption,
+    LipsOption,
     ManifestArgument,
     Modality,
     ModelsOption,
@@ -38,6 +39,7 @@ def evaluate(
     grammar: GrammarOption = None,
     audio_weight: WeightOption = None,
     min_confidence: ConfidenceOption = None,
+    require_lips: LipsOption = False,
     noise: Annotated[str | None, typer.Option(metavar="FILE|white", help="Noise to mix into the sound.")] = None,
     snr: Annotated[list[float] | None, typer.Option(metavar="DB...", help="Signal-to-noise ratios.")] = None,
     against: Annotated[
@@ -61,7 +63,8 @@ def evaluate(
     more_manifests = [Path(each) for each in context.args if folds and not each.startswith("-") and Path(each).exists()]
     ratios = [_ratio(each, follows_snr=bool(snr)) for each in context.args if Path(each) not in more_manifests]
     conditions: dict[str, Any] = {"modality": modality, "grammar": grammar, "audio_weight": audio_weight}
-    conditions |= {"min_confidence": min_confidence, "noise": noise, "snr": [*(snr or ()), *ratios]}
+    conditions |= {"min_confidence": min_confidence, "require_lips": require_lips}
+    conditions |= {"noise": noise, "snr": [*(snr or ()), *ratios]}
     if folds is not None:
         _refuse("does not go with --folds, which trains its own models", model=model, against=against, report=report)
         evaluations = _of_recipes([manifest, *more_manifests], folds, recipe, mouth_only, seed or 0, conditions)

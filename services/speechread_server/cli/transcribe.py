@@ -16,6 +16,7 @@ from speechread.transcript import Partial, Transcript, Utterance
 from speechread_server.cli.console import (
     ConfidenceOption,
     GrammarOption,
+    LipsOption,
     Modality,
     ModelOption,
     ModelsOption,
@@ -41,6 +42,7 @@ def transcribe(
     grammar: GrammarOption = None,
     audio_weight: WeightOption = None,
     min_confidence: ConfidenceOption = None,
+    require_lips: LipsOption = False,
     format: Annotated[Format, typer.Option(help="text and json give one line for each clip, in order.")] = "text",
     models: ModelsOption = None,
     server: Annotated[str | None, typer.Option(metavar="URL", help="Let this server do the work.")] = None,
@@ -50,6 +52,8 @@ def transcribe(
     if len(clips) > 1 and (format in ("srt", "vtt") or STANDARD_INPUT in clips):
         raise SpeechreadError("invalid_request", "Subtitles and standard input take one clip at a time.")
     options: dict[str, Any] = {"modality": modality, "audio_weight": audio_weight, "min_confidence": min_confidence}
+    # A server of an earlier version refuses a field that it does not know.
+    options |= {"require_lips": True} if require_lips else {}
     source: _Local | _Remote
     if server:
         from speechread.text_files import read_text
@@ -58,7 +62,7 @@ def transcribe(
         source = _Remote(server, api_key, options | {"model": model, "grammar": text})
     else:
         source = _Local(model, models, options)
-        options["grammar"] = source.recognizer().options(modality, grammar, audio_weight).grammar
+        options["grammar"] = source.recognizer().options(modality, grammar, audio_weight, None, require_lips).grammar
     if clips == [STANDARD_INPUT]:
         _print_live(source.stream(iter(partial(os.read, sys.stdin.fileno(), 2**16), b"")), format)
         return

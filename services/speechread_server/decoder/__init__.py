@@ -16,10 +16,11 @@ def serve(channel: Channel[RecognitionJob], models: ModelStore) -> None:
             channel.transport.note_progress(job, "seconds_done", done)
 
     tracks = {name: channel.receive("sound" if name == "audio" else "lips") for name in job.modalities}
-    meter = Meter(channel.transport, job)
+    meter = Meter(channel.transport, job, model)
     if "visual" in tracks:
         tracks["visual"] = meter.watched(tracks["visual"])
-    decoder = Decoder(model, job.options.grammar, partials=job.live, push_to_talk=job.options.push_to_talk)
+    options = job.options
+    decoder = Decoder(model, options.grammar, job.live, options.push_to_talk, require_lips=options.require_lips)
     for event in decoder.decode(tracks, note_progress):
         meter.note(event)
         channel.send("results", event)

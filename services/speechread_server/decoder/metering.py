@@ -11,6 +11,7 @@ import structlog
 from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.evidence import DecoderEvent, Evidence, Summary, Track
 from speechread.fusion import integration
+from speechread.model.model import Model
 from speechread.transcript import Utterance
 from speechread_server.queue import usage
 from speechread_server.queue.messages import RecognitionJob
@@ -23,6 +24,8 @@ REASON_LABELS = {
     integration.UNSURE: "ambiguous",
     integration.UNCLEAR: "unclear",
     integration.CROSSTALK: "crosstalk",
+    integration.NO_FACE: "no_face",
+    integration.OTHER_VOICE: "other_voice",
 }
 # A camera that sees nobody may give no utterance at all, and a session may last a whole shift.
 LIVE_REPORT_SECONDS = 10.0
@@ -33,8 +36,9 @@ log = structlog.get_logger()
 class Meter:
     """An upload counts once it is whole, since it may be started again. A stream counts as it goes."""
 
-    def __init__(self, transport: WorkerTransport, job: RecognitionJob) -> None:
+    def __init__(self, transport: WorkerTransport, job: RecognitionJob, model: Model) -> None:
         self._transport, self._job = transport, job
+        self._reads_lips = model.reads_lips and "visual" in job.modalities
         self._amounts: dict[str, float] = defaultdict(float)
 
     def watched(self, lips: Track) -> Track:
@@ -54,11 +58,11 @@ class Meter:
 
     def _note_utterance(self, evidence: Evidence) -> None:
         options = self._job.options
-        utterance = integration.fuse(evidence, options.audio_weight, options.min_confidence)
+        utterance = integration.fuse(evidence, options.audio_weight, options.min_confidence, options.require_lips)
         reason, shares = _reason(utterance), {"confidence": utterance.confidence}
         if utterance.words:
             shares["audio_weight"] = utterance.audio_weight
-            if "visual" in self._job.modalities:
+            if self._reads_lips:
                 lips = evidence.tracks.get("visual")
                 shares["face_coverage"] = round(1 + lips.quality, 3) if lips else 0.0
         self._amounts[usage.REJECTED + reason if reason else usage.ACCEPTED] += 1

@@ -79,7 +79,7 @@ class Dispatcher:
             model.name,
             model.version,
             options,
-            model.modalities(options.modality),
+            model.tracks(options.modality),
             kind=kind,
             size_bytes=_size(upload),
             **self._times(timeout_seconds, live=kind == "live"),

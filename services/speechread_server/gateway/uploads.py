@@ -53,6 +53,7 @@ async def _upload(
         float | None,
         Form(ge=0, le=1, description="Under a grammar, the least that is accepted. 0.5 if absent."),
     ] = None,
+    require_lips: Annotated[bool, Form(description="Accept only speech that a face in view is saying.")] = False,
     timeout: Annotated[float | None, Form(gt=0, description="Seconds after which the job is given up.")] = None,
     added_noise_db: Annotated[
         float | None, Form(ge=-100, le=20, description="Adds hiss at this level against full scale.")
@@ -62,7 +63,7 @@ async def _upload(
     if grammar is not None and not isinstance(grammar, str):
         content = await grammar.read(4 * MAX_GRAMMAR_CHARACTERS + 4)
         grammar = await run_sync(decode_text, content, grammar.filename or "grammar", "invalid_grammar")
-    options = Options(modality, grammar, audio_weight, False, added_noise_db, outlines, min_confidence)
+    options = Options(modality, grammar, audio_weight, False, added_noise_db, outlines, min_confidence, require_lips)
     return Upload(file, model, options, timeout)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import IO, Any, Generic, TypeVar, cast
 
-from speechread.blocks import Features, Mouths, TrackReport
+from speechread.blocks import Features, Motion, Mouths, TrackReport
 from speechread.evidence import Mark, Summary
 from speechread.live import live_track
 from speechread.media.clip import Clip
@@ -84,9 +84,10 @@ class Channel(Generic[AnyJob]):
 
 def _joined(messages: list[Message]) -> Iterator[Message]:
     """A stream's consecutive blocks as one, which costs less to handle."""
-    for kind, group in groupby(messages, type):
+    # Motion only has to come before its frames, and would otherwise part every two blocks of them.
+    for kind, group in groupby(sorted(messages, key=lambda message: not isinstance(message, Motion)), type):
         run: list[Any] = list(group)
-        yield from [kind.join(run)] if kind in (Mouths, Features) and len(run) > 1 else run
+        yield from [kind.join(run)] if kind in (Motion, Mouths, Features) and len(run) > 1 else run
 
 
 class _Upload(io.RawIOBase):

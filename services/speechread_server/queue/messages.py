@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 import msgspec
 import numpy as np
 
-from speechread.blocks import Features, Mouths, TrackReport
+from speechread.blocks import Features, Motion, Mouths, TrackReport
 from speechread.errors import ErrorCode, SpeechreadError
 from speechread.evidence import Crosstalk, Evidence, Guess, Mark, Seen, Summary
 from speechread.model.model import Model
@@ -124,7 +124,7 @@ class Remarks(msgspec.Struct, frozen=True, tag=True):
 
 
 Message: TypeAlias = (
-    Piece | Mark | Mouths | Features | TrackReport | Seen | Crosstalk | Guess | Evidence | Summary | Remarks
+    Piece | Mark | Mouths | Motion | Features | TrackReport | Seen | Crosstalk | Guess | Evidence | Summary | Remarks
 )
 _ARRAY_TYPES = {"float32", "uint8", "bool"}
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from speechread.blocks import Mouths, TrackReport
+from speechread.blocks import Motion, Mouths, TrackReport
 from speechread.evidence import Seen
 from speechread.media.clip import Clip
 from speechread.store.models import ModelStore
-from speechread.tracks import mouth_track
+from speechread.tracks import picture_track
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import RecognitionJob
 
@@ -19,9 +19,9 @@ MOST_OUTLINES = 9000
 def serve(channel: Channel[RecognitionJob], models: ModelStore) -> None:
     model = channel.job.model_from(models)
 
-    def read_track(clip: Clip) -> Iterator[Mouths | Seen | TrackReport]:
+    def read_track(clip: Clip) -> Iterator[Mouths | Motion | Seen | TrackReport]:
         outlines = 0
-        for item in mouth_track(clip, model.mouth_source, channel.job.options.outlines):
+        for item in picture_track(clip, model, channel.job.options.outlines):
             if isinstance(item, Seen) and not clip.live and (outlines := outlines + 1) > MOST_OUTLINES:
                 continue
             if isinstance(item, TrackReport) and outlines > MOST_OUTLINES:

@@ -14,6 +14,7 @@ from speechread.decoding.endpointer import Segment
 from speechread.decoding.first_pass import favour_pause_without_signal
 from speechread.decoding.graphs import DICTATION, DecodingGraph, decoding_graph, dictation_graph, free_graph
 from speechread.decoding.levels import snr_db
+from speechread.decoding.speakers import LEAST_PRESENCE
 from speechread.evidence import Candidate, Evidence, Measures, ScoredAlignment
 from speechread.hmm.alignment import Alignment, align, best_path
 from speechread.hmm.gaussians import Mixtures
@@ -29,8 +30,6 @@ from speechread.transcript import Modality
 # Two separate lists often miss the sentence that fusion would pick, so mixed scores are searched too.
 CANDIDATES_BY_AUDIO_WEIGHT = {0.3: 5, 0.7: 5, 1.0: 1}
 CANDIDATES_FROM_ONE_TRACK = 8
-# A track that is present for less of the speech than this is dead.
-LEAST_PRESENCE = 0.3
 # In log score a row: how far even the right state often lies below the best one.
 STRETCH_ALLOWANCE = 2.0
 # How many frames the sound may come after the picture. The first that fits best is taken.
@@ -42,9 +41,12 @@ def gather_evidence(model: Model, segment: Segment) -> Evidence | None:
     graphs: dict[Modality, DecodingGraph] = {}
     tracks: dict[Modality, Features] = {}
     scores: dict[Modality, Floats] = {}
+    read: int | None = None
     for name, track in sorted(segment.tracks.items()):
         scorer, heard = model.scorers[name], segment.log_scores
-        alive = [face for face in track.each_face() if face.present[segment.speech].mean() >= LEAST_PRESENCE]
+        faces = track.each_face()
+        places = [place for place, face in enumerate(faces) if face.present[segment.speech].mean() >= LEAST_PRESENCE]
+        alive = [faces[place] for place in places]
         matrices = [scorer.log_scores(face, segment.speech) if heard is None else heard for face in alive]
         if not alive:
             continue
@@ -57,9 +59,11 @@ def gather_evidence(model: Model, segment: Segment) -> Evidence | None:
         sound = scores["audio"] if graphs.get("audio") is graph else None
         chosen = _speaking_face(graph, matrices, sound) if len(alive) > 1 else 0
         graphs[name], tracks[name], scores[name] = graph, alive[chosen], matrices[chosen]
+        read = places[chosen] if name == "visual" else None
     for matrix in scores.values() if segment.log_scores is None else ():
         favour_pause_without_signal(matrix, tracks)
-    return evidence_from(model, graphs, scores, segment._replace(tracks=tracks)) if scores else None
+    evidence = evidence_from(model, graphs, scores, segment._replace(tracks=tracks)) if scores else None
+    return evidence and msgspec.structs.replace(evidence, face=read)
 
 
 def evidence_from(

@@ -179,6 +179,15 @@ class Endpointer:
     def seconds(self) -> float:
         return min(self._now * self._hop, self._fed) / FRAME_RATE_HZ
 
+    @property
+    def first_held_frame(self) -> int:
+        """No later segment begins before this."""
+        return self._held_from * self._hop
+
+    @property
+    def latest_grammar(self) -> Grammar:
+        return self._changes[-1][1] if self._changes else self._grammar
+
     def listen(self, marked: bool) -> None:
         """From now on. No pause ends an utterance that a client has `marked`."""
         self._patience = math.inf if marked else 1.0 if "audio" in self._model.scorers else self._config.lips_patience
@@ -187,8 +196,7 @@ class Endpointer:
 
     def feed(self, frames: Frames) -> Iterator[Segment]:
         self._fed += len(next(iter(frames.values())))
-        latest = self._changes[-1][1] if self._changes else self._grammar
-        for scored in self._first_pass.feed(frames, latest is DICTATION):
+        for scored in self._first_pass.feed(frames, self.latest_grammar is DICTATION):
             yield from self._advance(scored)
 
     def change_grammar(self, grammar: Grammar) -> None:

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from speechread.arrays import Floats
-from speechread.blocks import FRAME_RATE_HZ, Features, TrackReport
+from speechread.blocks import FRAME_RATE_HZ, Features, Motion, TrackReport
 from speechread.corpus.manifest import LabelledClip, read_manifest
 from speechread.errors import SpeechreadError
 from speechread.evaluation.overlap import overlap_of, overlap_warnings
@@ -29,7 +29,7 @@ from speechread.progress import Progress, counted, no_progress
 from speechread.recognizer import GrammarSource, Recognizer, load
 from speechread.transcript import Modality, ModalityChoice
 
-Items = list[Features | Mark | Seen | Crosstalk | TrackReport]
+Items = list[Features | Motion | Mark | Seen | Crosstalk | TrackReport]
 PathLike = str | os.PathLike[str]
 REPORT_SNRS_DB = (10.0, 0.0, -10.0)
 
@@ -60,6 +60,7 @@ def evaluate(
     grammar: GrammarSource = None,
     audio_weight: float | None = None,
     min_confidence: float | None = None,
+    require_lips: bool = False,
     noise: PathLike | None = None,
     snr: Sequence[float] = (),
     against: PathLike | Recognizer | None = None,
@@ -75,8 +76,8 @@ def evaluate(
         each if each is None or isinstance(each, Recognizer) else load(each) for each in (model, against)
     )
     assert recognizer is not None
-    options = recognizer.options(modality or "av", grammar, audio_weight, min_confidence)
-    choices = _choices(recognizer.model, modality)
+    options = recognizer.options(modality or "av", grammar, audio_weight, min_confidence, require_lips)
+    choices = _choices(recognizer.model, modality, require_lips)
     if rival:
         for choice in choices:
             rival.options(choice, grammar, audio_weight)
@@ -122,9 +123,12 @@ def measure(
 ) -> Evaluation:
     options = options or Options()
     conditions = [
-        (msgspec.structs.replace(options, modality=choice), ratio)
+        (
+            msgspec.structs.replace(options, modality=choice, require_lips=options.require_lips and choice != "audio"),
+            ratio,
+        )
         for ratio in noise.snrs_db or [None]
-        for choice in choices or _choices(model, None)
+        for choice in choices or _choices(model, None, options.require_lips)
     ]
     with one_native_thread():
         answers = map_in_processes(partial(_recognise, _Task(model, conditions, noise)), clips)
@@ -133,9 +137,10 @@ def measure(
     return Evaluation(model.name, list(map(result_of, outcomes)), list(filter(None, problems)), outcomes, model.version)
 
 
-def _choices(model: Model, modality: ModalityChoice | None) -> list[ModalityChoice]:
+def _choices(model: Model, modality: ModalityChoice | None, require_lips: bool) -> list[ModalityChoice]:
     known = model.modalities("av")
-    return [modality] if modality else [*known, "av"] if len(known) == 2 else [*known]
+    has_both = len(model.tracks("av") if require_lips else known) == 2
+    return [modality] if modality else [*known, "av"] if has_both else [*known]
 
 
 def _recognise(task: _Task, clip: LabelledClip) -> tuple[list[Outcome], str | None]:
@@ -158,7 +163,7 @@ def _recognise(task: _Task, clip: LabelledClip) -> tuple[list[Outcome], str | No
     problem = None
     for options, ratio in task.conditions:
         try:
-            events = recognizer.decode({m: track(m, ratio) for m in task.model.modalities(options.modality)}, options)
+            events = recognizer.decode({m: track(m, ratio) for m in task.model.tracks(options.modality)}, options)
             utterances = transcript_of(events, str(clip.path), task.model.name, options).utterances
         except SpeechreadError as error:
             utterances, problem = [], f"{clip.place}: {error}"

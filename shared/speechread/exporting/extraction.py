@@ -44,7 +44,7 @@ def extract(
         with open_file(path := clip.audio or clip.path) as file, Clip(file, str(path), clip.excerpt) as media:
             items["audio"] = _bounded(recognizer.track("audio", media), media)
     blocks = {name: [item for item in own if isinstance(item, Features) and len(item)] for name, own in items.items()}
-    tracks = {name: Features.join(own) for name, own in blocks.items() if own}
+    tracks = {name: Features.join(own) for name, own in blocks.items() if own and name in model.scorers}
     faces = tracks["visual"].each_face() if "visual" in tracks else []
     face = int(np.argmax([activity(each) for each in faces] or [0]))
 

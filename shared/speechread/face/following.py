@@ -28,10 +28,13 @@ class Follower:
         self._pose: Pose
         self._shown: Pose
         self._begin(picture, pose)
+        self.has_jumped = True
+        """Whether the face was found anew in the latest picture, and so may be someone else's."""
 
     def follow(self, seconds: float, picture: Picture) -> Pose | None:
         """None if the face is lost."""
         elapsed, self._seconds = seconds - self._seconds, seconds
+        self.has_jumped = False
         followed = self._template.follow(picture, self._pose)
         if followed is None:
             return self._recover(picture)
@@ -55,6 +58,7 @@ class Follower:
 
     def _recover(self, picture: Picture) -> Pose | None:
         if pose := settle(picture, self._pose):
+            self.has_jumped = True
             self._begin(picture, pose)
         return pose
 

@@ -8,6 +8,7 @@ import numpy as np
 from speechread.face import detector
 from speechread.face.following import Follower, settle
 from speechread.face.pose import Pose
+from speechread.face.roster import Roster
 from speechread.media.pictures import Picture
 
 SEARCH_EVERY_SECONDS, TILES_PER_SEARCH = 0.19, 4
@@ -36,14 +37,22 @@ class FaceTracker:
         self._searched_seconds = -math.inf
         self._next_tile = self._tile_at_change = 0
         self._surroundings = Surroundings()
-        self._changed_seconds = -math.inf
+        self._changed_seconds = self._seconds = -math.inf
+        self.roster = Roster()
+        self.poses: dict[int, Pose] = {}
+        """In the latest picture."""
 
     def locate(self, seconds: float, picture: Picture) -> Pose | None:
         """The first face: the largest, when they were found."""
         return self.locate_all(seconds, picture).get(0)
 
     def locate_all(self, seconds: float, picture: Picture) -> dict[int, Pose]:
-        """By each face's place, counted from 0. A new face takes the first place that is free."""
+        """By each face's place, counted from 0. A new face takes the first place that is free.
+
+        It looks at each picture once, however many stages ask.
+        """
+        if seconds == self._seconds:
+            return self.poses
         poses: dict[int, Pose] = {}
         for place, follower in sorted(self._followers.items()):
             if (pose := follower.follow(seconds, picture)) and _is_new(pose, poses):
@@ -53,6 +62,8 @@ class FaceTracker:
         period = SEARCH_FOR_MORE_EVERY_SECONDS if poses else SEARCH_EVERY_SECONDS
         if len(poses) < self._most_faces and (lost or seconds - self._searched_seconds >= period):
             self._search(seconds, picture, poses, lost)
+        self.roster.update(seconds, picture, poses, [place for place in poses if self._followers[place].has_jumped])
+        self._seconds, self.poses = seconds, poses
         return poses
 
     def _search(self, seconds: float, picture: Picture, poses: dict[int, Pose], lost: bool) -> None:

@@ -78,6 +78,20 @@ class LipFrontEnd:
         return self.feed(Mouths(np.zeros((0, *self._recipe.view_shape)), np.zeros(0, np.bool_)), last=True)
 
 
+class Presence:
+    """In place of a `LipStage`, for a model that does not read lips: frames that only say whether a face is there."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._hop = FRAME_RATE_HZ // recipe.mouth.frame_rate
+
+    def feed(self, mouths: Mouths) -> Features:
+        present = np.any([face.found for face in mouths.each_face()], axis=0).repeat(self._hop)
+        return Features(np.zeros((len(present), 0), np.float32), present)
+
+    def finish(self) -> Features:
+        return Features.absent(0, 0)
+
+
 class LipStage:
     """A front end for each face."""
 

@@ -31,6 +31,7 @@ LONGEST_GAP_SECONDS = 0.3
 SAME_TIME_SECONDS = 1.5e-3
 LARGEST_BLOCK_FRAMES = 250
 JAW = slice(0, 17)
+ROUND_THE_LIPS = np.arange(13) % 12
 
 Outliner = Callable[[float, Picture], tuple[Points, Points] | None]
 """Gives the lips' outline, and that of what the model reads: the crop, or the fitted face's jaw."""
@@ -144,22 +145,26 @@ def _blend(earlier: NDArray[Any], later: NDArray[Any], share: float) -> NDArray[
     return cv2.addWeighted(earlier, share, later, 1 - share, 0).reshape(later.shape)
 
 
+def lip_outline(picture: Picture, pose: Pose) -> Points | None:
+    points = usual_landmarks(picture, pose)
+    return None if points is None else points[OUTER_LIP][ROUND_THE_LIPS]
+
+
 def outliner(source: MouthSource) -> Outliner:
     mouth, models = source.recipe.mouth, source.aam
     tracker, aam_tracker = FaceTracker(), models and AamTracker(models)
     corners = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j, -1 - 1j]) / 2
     crop = 1j * mouth.drop + mouth.width * corners.real + 1j * mouth.height * corners.imag
-    round_the_lips = np.arange(13) % 12
 
     def outlines(seconds: float, picture: Picture) -> tuple[Points, Points] | None:
         if models and aam_tracker:
             if (fits := aam_tracker.locate(seconds, picture)) is None:
                 return None
             face, lips = (fit.placed(model) for fit, model in zip(fits, (models.face, models.lips), strict=True))
-            return lips[round_the_lips], face[JAW]
+            return lips[ROUND_THE_LIPS], face[JAW]
         pose = tracker.locate(seconds, picture)
-        if pose is None or (points := usual_landmarks(picture, pose)) is None:
+        if pose is None or (points := lip_outline(picture, pose)) is None:
             return None
-        return points[OUTER_LIP][round_the_lips], pose.origin + pose.axis * crop
+        return points, pose.origin + pose.axis * crop
 
     return outlines

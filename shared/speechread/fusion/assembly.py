@@ -1,13 +1,15 @@
 """Putting a clip's utterances together, and saying what became of each track."""
 
+from bisect import bisect
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from speechread.blocks import TrackReport
 from speechread.errors import SpeechreadError
 from speechread.evidence import DecoderEvent, Evidence, Seen, Summary
 from speechread.fusion.integration import fuse
-from speechread.options import Options
-from speechread.transcript import Modality, Transcript, Utterance
+from speechread.options import LEAST_LIPS_MATCH, Options
+from speechread.transcript import Modality, Outline, Transcript, Utterance
 
 _MISSING: dict[Modality, str] = {"audio": "has no sound track", "visual": "has no picture"}
 _EMPTY: dict[Modality, str] = {"audio": "The sound track is silent", "visual": "No face was found in the picture"}
@@ -23,18 +25,20 @@ TRACK_SLACK_SECONDS = 0.1
 def transcript_of(events: Iterable[DecoderEvent], clip_name: str, model_name: str, options: Options) -> Transcript:
     """`events` is all that the decoder gave for one clip."""
     utterances: list[Utterance] = []
-    outlines = []
+    seen: list[Seen] = []
     dead: set[Modality] = set()
     for event in events:
         if isinstance(event, Evidence):
-            utterances.append(fuse(event, options.audio_weight, options.min_confidence))
+            utterances.append(fuse(event, options.audio_weight, options.min_confidence, options.require_lips))
             if event.candidates:
                 dead |= _MISSING.keys() - (utterances[-1].modalities if options.audio_weight is None else event.tracks)
         elif isinstance(event, Seen):
-            outlines.append(event.outline)
+            seen.append(event)
         elif isinstance(event, Summary):
-            reports = event.reports
+            summary, reports = event, event.reports
     require_a_track(reports, clip_name)
+    # A bystander's words in a pause are answered before the sentence round them.
+    utterances.sort(key=lambda utterance: utterance.start)
     used = {name for utterance in utterances for name in utterance.modalities}
     if not used:
         used = {name for name, report in reports.items() if report.coverage > 0}
@@ -44,11 +48,23 @@ def transcript_of(events: Iterable[DecoderEvent], clip_name: str, model_name: st
         model=model_name,
         duration=round(duration, 2),
         modalities=sorted(used),
-        face_coverage=_face_coverage(reports.get("visual"), duration),
-        warnings=track_warnings(reports, sorted(dead)),
+        face_coverage=_face_coverage(reports.get("visual", summary.watched), duration),
+        warnings=track_warnings(summary, sorted(dead)),
         utterances=utterances,
-        outlines=outlines,
+        outlines=_of_speakers(seen, utterances),
+        faces=summary.faces,
     )
+
+
+def _of_speakers(seen: Sequence[Seen], utterances: Sequence[Utterance]) -> list[Outline]:
+    """The outline passes to the next speaker midway between their utterances."""
+    spoken = [
+        each for each in utterances if (each.lips_match or 0) >= LEAST_LIPS_MATCH or each.modalities == ["visual"]
+    ]
+    handovers = [(earlier.end + later.start) / 2 for earlier, later in pairwise(spoken)]
+    return [
+        (each.of_face(spoken[bisect(handovers, each.outline.time)].face) if spoken else each).outline for each in seen
+    ]
 
 
 def _face_coverage(picture: TrackReport | None, duration: float) -> float:
@@ -64,8 +80,9 @@ def require_a_track(reports: dict[Modality, TrackReport], clip_name: str) -> Non
         raise SpeechreadError("invalid_media", message, "file")
 
 
-def track_warnings(reports: dict[Modality, TrackReport], dead: Sequence[Modality] = ()) -> list[str]:
-    warnings = [warning for report in reports.values() for warning in report.warnings]
+def track_warnings(summary: Summary, dead: Sequence[Modality] = ()) -> list[str]:
+    reports = summary.reports
+    warnings = [warning for report in (*reports.values(), summary.watched) if report for warning in report.warnings]
     for name, report in reports.items():
         if not report.exists:
             cause = f"The clip {_MISSING[name]}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from speechread.calibration import Check, Heard
 from speechread.evidence import Candidate, Evidence
 from speechread.fusion import cues, verification
-from speechread.options import DEFAULT_MIN_CONFIDENCE
+from speechread.options import DEFAULT_MIN_CONFIDENCE, LEAST_LIPS_MATCH
 from speechread.transcript import Alternative, Modality, Utterance, Word
 
 # The sound marks where words start and end more sharply than the lips, while it can be heard at all.
@@ -30,6 +30,8 @@ REASONS: dict[Check, str] = {
 CROSSTALK = "Two voices speak at once on different channels. Send each channel as a clip of its own."
 UNCLEAR = "It is unclear, or is not speech in the model's language."
 UNSURE = "Several phrases fit about equally well."
+NO_FACE = "No face was in view, and only speech that a face is seen to say is accepted."
+OTHER_VOICE = "The lips in view did not say it."
 
 
 class Ranking(NamedTuple):
@@ -77,11 +79,31 @@ class _Verdict(NamedTuple):
     objection: str | None
 
 
-def fuse(evidence: Evidence, audio_weight: float | None = None, min_confidence: float | None = None) -> Utterance:
+def fuse(
+    evidence: Evidence,
+    audio_weight: float | None = None,
+    min_confidence: float | None = None,
+    require_lips: bool = False,
+) -> Utterance:
     """`audio_weight` overrides the automatic weight, unless only one track is alive."""
     if not evidence.candidates:
         why = REASONS["known"] if evidence.unexplained else "Nothing was said."
-        return Utterance("", evidence.start, evidence.end, False, why, 0.0, [], 0.0, {}, [], [], {})
+        return Utterance(
+            "",
+            evidence.start,
+            evidence.end,
+            False,
+            why,
+            0.0,
+            [],
+            0.0,
+            {},
+            [],
+            [],
+            {},
+            evidence.lips_match,
+            evidence.face,
+        )
     ranking = rank(evidence, audio_weight)
     winner = ranking.candidates[0]
     if evidence.dictated:
@@ -92,6 +114,9 @@ def fuse(evidence: Evidence, audio_weight: float | None = None, min_confidence: 
     spoken = ranking.spans[-1][1] - ranking.spans[0][0]
     if "audio" in ranking.scales and evidence.crosstalk_seconds > MOST_CROSSTALK * max(spoken, 1):
         verdict = _Verdict(0.0, [0.0] * len(winner.words), CROSSTALK)
+    # Words that were read from the lips alone are the face's own, whatever was heard.
+    if require_lips and "audio" in ranking.scales and (evidence.lips_match or 0) < LEAST_LIPS_MATCH:
+        verdict = verdict._replace(objection=NO_FACE if evidence.face is None else OTHER_VOICE)
     confidence, each_word, reason = verdict
     words = [
         Word(word, *span, round(own, 3)) for word, span, own in zip(winner.words, ranking.spans, each_word, strict=True)
@@ -113,6 +138,8 @@ def fuse(evidence: Evidence, audio_weight: float | None = None, min_confidence: 
             for candidate, odds in zip(ranking.candidates[:MAX_ALTERNATIVES], ranking.log_odds, strict=False)
         ],
         heard={name: " ".join(evidence.favourite(name).words) for name in evidence.tracks},
+        lips_match=evidence.lips_match,
+        face=evidence.face,
     )
 
 

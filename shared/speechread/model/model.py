@@ -9,7 +9,7 @@ from speechread.aam.tracker import FaceAndLips
 from speechread.arrays import Arrays
 from speechread.calibration import UNCALIBRATED, Calibration
 from speechread.errors import SpeechreadError
-from speechread.features.lips import LipStage
+from speechread.features.lips import LipStage, Presence
 from speechread.features.mfcc import SoundFrontEnd
 from speechread.features.mouths import MouthSource
 from speechread.hmm.lexicon import Lexicon
@@ -17,6 +17,7 @@ from speechread.language.grammar import Grammar, compile_grammar, require_known_
 from speechread.model.scorers import Scorer
 from speechread.options import Options
 from speechread.recipe import Recipe
+from speechread.synchrony.network import SynchronyModel
 from speechread.transcript import CHOICE_NOUNS, Modality, ModalityChoice
 
 
@@ -73,8 +74,10 @@ class Model:
     name: str = "unsaved"
     version: str = ""
     """A digest of the stored bundle."""
-    picture_warning: str | None = None
-    """What to tell someone whose clip has a picture."""
+    left_out: tuple[Modality, ...] = ()
+    """The tracks whose scorers `for_front_ends` has dropped."""
+    synchrony: SynchronyModel | None = None
+    """What matches lips to sound. None means the bundled model."""
 
     @property
     def lexicon(self) -> Lexicon:
@@ -82,8 +85,12 @@ class Model:
         scorer = next(iter(self.scorers.values()))
         return (scorer.first_pass or scorer).lexicon
 
+    @property
+    def reads_lips(self) -> bool:
+        return "visual" in self.scorers or "visual" in self.left_out
+
     def modalities(self, choice: ModalityChoice) -> list[Modality]:
-        """The tracks to read for a user's choice. "av" means all that the model knows."""
+        """The tracks that give the words, for a user's choice. "av" means all that the model knows."""
         if choice == "av":
             return sorted(self.scorers)
         if choice not in self.scorers:
@@ -91,8 +98,12 @@ class Model:
             raise SpeechreadError("invalid_request", message, "modality")
         return [choice]
 
-    def lip_front_end(self) -> LipStage:
-        return LipStage(self.recipe, self.lip_arrays)
+    def tracks(self, choice: ModalityChoice) -> list[Modality]:
+        """Those to read. A model of the sound alone still watches the picture, to see who is speaking."""
+        return ["audio", "visual"] if choice == "av" and "audio" in self.scorers else self.modalities(choice)
+
+    def lip_front_end(self) -> LipStage | Presence:
+        return LipStage(self.recipe, self.lip_arrays) if self.reads_lips else Presence(self.recipe)
 
     @property
     def mouth_source(self) -> MouthSource:
@@ -103,7 +114,8 @@ class Model:
 
     def for_front_ends(self) -> "Model":
         """In a twentieth of the memory: with only those scorers that ask something of a front end."""
-        return replace(self, scorers={name: each for name, each in self.scorers.items() if each.reads != "features"})
+        kept = {name: each for name, each in self.scorers.items() if each.reads != "features"}
+        return replace(self, scorers=kept, left_out=tuple(self.scorers.keys() - kept.keys()))
 
     def compiled_grammar(self, text: str | None = None, name: str = "grammar") -> Grammar | None:
         """By default the model's own, and None for dictation. Refuses words that the model cannot form."""
@@ -117,4 +129,7 @@ class Model:
     def check(self, options: Options, grammar_name: str = "grammar") -> None:
         """Refuses what the model cannot do, before any media is read."""
         self.modalities(options.modality)
+        if options.require_lips and options.modality == "audio":
+            message = 'Lips cannot be required with the modality "audio", which leaves the picture unread.'
+            raise SpeechreadError("invalid_request", message, "require_lips")
         self.compiled_grammar(options.grammar, grammar_name)

@@ -69,7 +69,6 @@ def english() -> Model:
         calibration=CALIBRATION,
         name=NAME,
         version=NAME,
-        picture_warning="This model does not read lips, so only the sound was used. Teach a model to add them.",
     )
 
 

@@ -45,6 +45,7 @@ class Start(msgspec.Struct, tag="start"):
     grammar: str | None = None
     audio_weight: float | None = None
     min_confidence: float | None = None
+    require_lips: bool = False
     push_to_talk: bool = False
     added_noise_db: Annotated[float, msgspec.Meta(ge=-100, le=20)] | None = None
     outlines: bool = False
@@ -210,8 +211,8 @@ class _Session:
             elif isinstance(event, Seen):
                 await self.send(type="outline", outline=event.outline)
             elif isinstance(event, Evidence):
-                utterance = fuse(event, job.options.audio_weight, job.options.min_confidence)
+                utterance = fuse(event, job.options.audio_weight, job.options.min_confidence, job.options.require_lips)
                 await self.send(type="final", utterance=utterance)
             else:
                 require_a_track(event.reports, STREAM_NAME)
-                await self.send(type="done", warnings=track_warnings(event.reports))
+                await self.send(type="done", warnings=track_warnings(event))

@@ -1,0 +1,1 @@
+"""Whether lips and sound move together, for any face and any language."""
