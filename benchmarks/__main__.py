@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks import accuracy, clips, endurance, english, live, peers, research, scale, services, teaching
+from benchmarks import accuracy, clips, endurance, english, live, peers, phrases, research, scale, services, teaching
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -13,6 +13,7 @@ BENCHMARKS = {
         *(english.english, english.orders, english.near_misses, english.large_grammars, english.other_speech),
         *(english.english_cost, english.english_streams),
         *(teaching.few_clips, teaching.letters, teaching.new_faces, teaching.untaught, teaching.phrases),
+        *(phrases.three_takes, phrases.half_taught, phrases.little_data),
         *(teaching.hearing, teaching.adapting, teaching.untranscribed),
         *(clips.cost, clips.rest, clips.aam, scale.interfaces, scale.grammars, scale.training, scale.recipes),
         *(research.exports, research.own_network, research.aligning),

@@ -127,9 +127,7 @@ def rank(evidence: Evidence, audio_weight: float | None = None) -> Ranking:
 
 def checked(evidence: Evidence, ranking: Ranking) -> dict[Check, float]:
     """The probability that the winner passes each check."""
-    winner, total = ranking.candidates[0], sum(ranking.scales.values())
-
-    calibration = evidence.calibration
+    winner, calibration = ranking.candidates[0], evidence.calibration
 
     def alone(check: Check, name: Modality) -> float:
         if name in calibration.thresholds:
@@ -140,7 +138,7 @@ def checked(evidence: Evidence, ranking: Ranking) -> dict[Check, float]:
     def log_odds(check: Check) -> float:
         if ranking.heard == "av" and "av" in (weights := calibration.checks[check]) and not calibration.thresholds:
             return cues.weighed(weights["av"], cues.check_cues(evidence, winner, ranking.scales))
-        return sum(scale / total * alone(check, name) for name, scale in ranking.scales.items())
+        return sum(share * alone(check, name) for name, share in verification.shares(evidence, ranking.scales).items())
 
     return {check: cues.probability(log_odds(check)) for check in calibration.checks}
 

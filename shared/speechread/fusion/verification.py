@@ -5,6 +5,7 @@ model learns only where its threshold lies.
 """
 
 import math
+from collections.abc import Mapping
 from statistics import fmean
 
 from speechread.evidence import Candidate, Evidence
@@ -23,6 +24,8 @@ NEAR_MISS_COST, MOST_COSTED_WORDS = 1.4, 3
 STRONGEST_LIP_VETO = -2.0
 # Two tracks pass together by chance less often than one does.
 AGREEMENT = 0.3
+# About 22 dB.
+CLEAN_QUALITY = 0.8
 
 
 def score(evidence: Evidence, winner: Candidate, name: Modality) -> float:
@@ -39,6 +42,14 @@ def score(evidence: Evidence, winner: Candidate, name: Modality) -> float:
         math.log1p(alignment.worst_stretch / SCALE),
     ]
     return weighed(WEIGHTS[name], cues)
+
+
+def shares(evidence: Evidence, scales: Mapping[Modality, float]) -> dict[Modality, float]:
+    """Each track's say in the checks. Noisy sound still helps to choose a phrase when it can no longer confirm one."""
+    weights = dict(scales)
+    if "audio" in weights and "audio" in evidence.calibration.thresholds:
+        weights["audio"] *= min(max(evidence.tracks["audio"].quality / CLEAN_QUALITY, 0.05), 1) ** 2
+    return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
 
 def log_odds(evidence: Evidence, winner: Candidate, name: Modality, with_both: bool) -> float:

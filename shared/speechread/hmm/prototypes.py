@@ -3,7 +3,7 @@
 A Gaussian's distance grows when someone speaks with larger or smaller movements than they taught. An angle does not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,12 @@ class Prototypes:
 
     def directions_of(self, values: Floats) -> Floats:
         return directions(by_stream(values, len(self.projections)) @ self.projections, self.offsets)
+
+    def turned_to(self, centres: Floats) -> "Prototypes":
+        """With these centres' directions, and the old ones' lengths."""
+        old, new = (each.reshape(len(centres), len(self.offsets), -1) for each in (self.centres, centres))
+        new = new * np.linalg.norm(old, axis=2, keepdims=True) / np.linalg.norm(new, axis=2, keepdims=True)
+        return replace(self, centres=new.reshape(centres.shape))
 
     def log_scores(self, features: Features) -> Floats:
         """(frames, states). Absent frames score 0 in every state."""

@@ -17,6 +17,11 @@ UNTAUGHT = "<none "
 """Begins the name of a unit that was learnt from a take of none of the phrases. No grammar has it."""
 
 
+def untaught_words(number: int) -> tuple[str]:
+    """The transcript of a take of none of the phrases. Each such take has its own number."""
+    return (f"{UNTAUGHT}{number}>",)
+
+
 class Chains(NamedTuple):
     """The topology as the compiled loops take it. Entry w runs through `states[offsets[w]:offsets[w + 1]]`."""
 

@@ -9,7 +9,6 @@ from speechread.arrays import Arrays, Floats, Ints
 from speechread.blocks import Features
 from speechread.decoding.forced import force
 from speechread.errors import SpeechreadError
-from speechread.features.mfcc import SoundFrontEnd
 from speechread.hmm.gaussians import Mixtures, quadratic_terms
 from speechread.hmm.prototypes import Prototypes
 from speechread.model.model import Model
@@ -18,9 +17,9 @@ from speechread.networks.layers import from_arrays, rounded, to_arrays
 from speechread.pretrained.english import CtcScorer
 from speechread.progress import Progress, counted
 from speechread.training.calibrating import calibrate
-from speechread.training.dataset import Dataset, Example
+from speechread.training.dataset import Dataset
 from speechread.training.frames import sound_frames
-from speechread.training.lips import LipDataset, lip_features
+from speechread.training.lips import LipDataset, example_tracks
 from speechread.training.mixtures import Components, component_posteriors
 from speechread.training.neural.tracks import network_trainer
 from speechread.training.neural.trainer import CLIPS_PER_STEP
@@ -39,7 +38,7 @@ def adapted(base: Model, dataset: Dataset, progress: Progress) -> Model:
     """Words that the clips do not hold move with the rest. A track that they lack stays as it was."""
     model, examples = base, dataset.examples
     for remaining in reversed(range(ROUNDS)):
-        forced = [force(model, _tracks(model, dataset, example), example.clip.words) for example in examples]
+        forced = [force(model, example_tracks(model, dataset, example), example.clip.words) for example in examples]
         pairs = [(example, each.alignment) for example, each in zip(examples, forced, strict=True) if each]
         if not pairs:
             raise SpeechreadError("invalid_manifest", "Every clip is too short for its words.")
@@ -81,13 +80,10 @@ def _adapted_mixtures(mixtures: Mixtures, values: Floats, states: Ints) -> Mixtu
 
 
 def _adapted_prototypes(prototypes: Prototypes, values: Floats, states: Ints) -> Prototypes:
-    """Each centre turns towards its frames' directions, and keeps its length."""
-    old, shape = prototypes.centres, (len(prototypes.centres), len(prototypes.offsets), -1)
-    sums = np.zeros(old.shape)
+    sums = np.zeros(prototypes.centres.shape)
     np.add.at(sums, states, prototypes.directions_of(values))
-    moved = _moved(old, np.bincount(states, minlength=len(old))[:, np.newaxis].astype(float), sums).reshape(shape)
-    moved *= np.linalg.norm(old.reshape(shape), axis=2, keepdims=True) / np.linalg.norm(moved, axis=2, keepdims=True)
-    return replace(prototypes, centres=moved.reshape(old.shape))
+    counts = np.bincount(states, minlength=len(sums)).astype(float)
+    return prototypes.turned_to(_moved(prototypes.centres, counts[:, np.newaxis], sums))
 
 
 def _moved(means: Floats, counts: Floats, sums: Floats) -> Floats:
@@ -97,15 +93,6 @@ def _moved(means: Floats, counts: Floats, sums: Floats) -> Floats:
     moved = means + inputs @ np.linalg.solve(inputs.T @ (counts * inputs) + penalty, inputs.T @ (sums - counts * means))
     adapted: Floats = ((sums + MAP_PRIOR_FRAMES * moved) / (counts + MAP_PRIOR_FRAMES)).astype(np.float32)
     return adapted
-
-
-def _tracks(model: Model, dataset: Dataset, example: Example) -> dict[Modality, Features]:
-    tracks: dict[Modality, Features] = {}
-    if "audio" in dataset.modalities and example.samples is not None:
-        tracks["audio"] = SoundFrontEnd(model.recipe.sound).feed(example.samples.astype(np.float32), last=True)
-    if "visual" in dataset.modalities and example.mouths:
-        tracks["visual"] = lip_features(example.mouths, dataset.frame_count(example), model.recipe, model.lip_arrays)
-    return tracks
 
 
 def _adapted_track(

@@ -12,13 +12,16 @@ from speechread.features.dynamics import mean_normalised
 from speechread.features.lips import LipFrontEnd, ViewStacker
 from speechread.features.methods import lip_method
 from speechread.features.methods.scatter import Scatter
+from speechread.features.mfcc import SoundFrontEnd
 from speechread.hmm.topology import PAUSE, Topology
+from speechread.model.model import Model
 from speechread.parallel import map_in_threads
 from speechread.recipe import Recipe
 from speechread.training.augmentation import augment_mouths
-from speechread.training.dataset import Dataset
+from speechread.training.dataset import Dataset, Example
 from speechread.training.frames import LabelledFrames
 from speechread.training.segmentation import Segmentation, realigned
+from speechread.transcript import Modality
 
 # Sums are gathered in a fixed number of parts, so that their rounding does not depend on the number of cores.
 SCATTER_PARTS = 8
@@ -29,6 +32,16 @@ REALIGNMENTS = 2
 def lip_features(mouths: Mouths, frames: int, recipe: Recipe, arrays: Arrays) -> Features:
     """Exactly `frames` frames: a picture track that is shorter than the sound is padded with absent ones."""
     return LipFrontEnd(recipe, arrays).feed(mouths, last=True).fitted(frames)
+
+
+def example_tracks(model: Model, dataset: Dataset, example: Example) -> dict[Modality, Features]:
+    """As the model's own front ends give them."""
+    tracks: dict[Modality, Features] = {}
+    if "audio" in dataset.modalities and example.samples is not None:
+        tracks["audio"] = SoundFrontEnd(model.recipe.sound).feed(example.samples.astype(np.float32), last=True)
+    if "visual" in dataset.modalities and example.mouths:
+        tracks["visual"] = lip_features(example.mouths, dataset.frame_count(example), model.recipe, model.lip_arrays)
+    return tracks
 
 
 @dataclass(frozen=True)

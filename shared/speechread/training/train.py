@@ -13,7 +13,7 @@ from speechread.errors import SpeechreadError
 from speechread.evaluation.measuring import measure
 from speechread.features.methods import lip_method
 from speechread.features.mouths import MouthSource
-from speechread.language.grammar import grammar_text, require_known_words
+from speechread.language.grammar import compile_grammar, grammar_text, require_known_words
 from speechread.language.pronunciations import parse_lexicon, parse_visemes
 from speechread.model.model import Model
 from speechread.parallel import one_native_thread
@@ -34,13 +34,15 @@ from speechread.training.folds import cross_validate
 from speechread.training.landmarks import label_with_mesh, read_pts_folder
 from speechread.training.noises import load_noises
 from speechread.training.self_labelling import self_labelled
-from speechread.training.vocabulary import Units, check_grammar, default_grammar
+from speechread.training.vocabulary import Units, check_grammar, default_grammar, says_only
 from speechread.transcript import ModalityChoice
 
 PathLike = str | os.PathLike[str]
 
 AUTOMATIC = "auto"
 FEWEST_CLIPS_FOR_LIP_NETWORK, FEWEST_CLIPS_FOR_SOUND_NETWORK, MANY_CLIPS = 96, 300, 1200
+# A manifest may name one person's sittings as speakers. A network does better only with many people.
+MOST_SITTINGS, MANY_TAKES = 3, 300
 # A network is shown about this many words in all, which takes two minutes, unless that is too few or too many passes.
 WORDS_SHOWN, FEWEST_PASSES, MOST_PASSES = 165_000, 15, 80
 # What the pauses round a clip cost, in words.
@@ -103,7 +105,7 @@ def train(
     if not all(clip.words for clip in clips):
         clips, note, skipped = self_labelled(clips, text, in_stage("label", progress))
         warnings.append(note)
-    wanted = named or _suited_recipe(clips)
+    wanted = named or _suited_recipe(clips, text, grammar_name)
     # `english` joins a model only once that is trained.
     own = wanted.changed({"sound": {"scorer": "own"}})
     lip_method(own.lips.front_end)
@@ -154,9 +156,15 @@ def _new_model(dataset: Dataset, units: Units, grammar: str, progress: Progress)
     return calibrated(model, trials, dataset)
 
 
-def _suited_recipe(clips: Sequence[LabelledClip]) -> Recipe:
-    """For the amount of data."""
-    if len(clips) < FEWEST_CLIPS_FOR_LIP_NETWORK:
+def _suited_recipe(clips: Sequence[LabelledClip], grammar: str | None, grammar_name: str) -> Recipe:
+    """For the amount of data, and for whether anything will be said that has not been recorded."""
+    transcripts, are_few = [clip.words for clip in clips], len(clips) < FEWEST_CLIPS_FOR_LIP_NETWORK
+    is_personal = len({clip.speaker for clip in clips}) <= MOST_SITTINGS and len(clips) <= MANY_CLIPS
+    text = default_grammar(transcripts)[0] if grammar is None else grammar
+    if (are_few or is_personal) and says_only(compile_grammar(text, grammar_name), transcripts):
+        copies = {"lips": {"jittered_copies": 1}} if len(clips) > MANY_TAKES else {}
+        return load_recipe("phrases").changed(copies)
+    if are_few:
         return load_recipe("few")
     words = sum(len(clip.words) for clip in clips)
     passes = {"passes": min(max(WORDS_SHOWN // (words + PAUSE_WORDS * len(clips)), FEWEST_PASSES), MOST_PASSES)}

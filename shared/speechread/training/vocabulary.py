@@ -1,5 +1,6 @@
 """What a new model can say: the units that form its words, and its grammar."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,7 +11,7 @@ from speechread.arrays import Ints
 from speechread.errors import SpeechreadError
 from speechread.hmm.lexicon import spell
 from speechread.hmm.topology import Topology
-from speechread.language.grammar import compile_grammar, phrase_list, require_known_words, word_loop
+from speechread.language.grammar import Grammar, compile_grammar, phrase_list, require_known_words, word_loop
 from speechread.language.pronunciations import ENGLISH_VISEMES, Dictionary, parse_visemes, pronunciations
 
 STATES_PER_PHONE = 3
@@ -68,6 +69,21 @@ def check_grammar(
             require_known_words(grammar.words, known.__contains__, name)
     except SpeechreadError as error:
         raise SpeechreadError(error.code, "\n".join([error.message, *skipped[:5]]), error.param) from None
+
+
+def says_only(grammar: Grammar, transcripts: Sequence[tuple[str, ...]]) -> bool:
+    """Whether every sentence of the grammar is one of the transcripts."""
+    sentences, leaving = set(transcripts), defaultdict(list)
+    beginnings = {sentence[:length] for sentence in sentences for length in range(len(sentence) + 1)}
+    for arc in grammar.arcs:
+        leaving[arc.source].append(arc)
+    reached: set[tuple[int, tuple[str, ...]]] = {(0, ())}
+    while reached:
+        for node, words in reached:
+            if words not in (sentences if words and node in grammar.final_log_weights else beginnings):
+                return False
+        reached = {(arc.target, (*words, arc.word)) for node, words in reached for arc in leaving[node]}
+    return True
 
 
 def default_grammar(transcripts: Sequence[Sequence[str]]) -> tuple[str, str]:

@@ -22,7 +22,7 @@ def test_lda_agrees_with_scikit_learn(repeats_of_the_others):
     scatter, other = (Scatter(np.array([1 / repeats_of_the_others, 1, 1, 1, 1, 1]), 10) for _ in range(2))
     scatter.add(vectors[:400], classes[:400])
     other.add(vectors[400:], classes[400:])
-    scatter.merge(other)
+    scatter = Scatter.sum([scatter, other])
 
     projection, expected = scatter.discriminants(4, shrinkage=0), oracle.scalings_[:, :4]
 
