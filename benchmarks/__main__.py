@@ -4,7 +4,20 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks import accuracy, clips, endurance, english, live, peers, phrases, research, scale, services, teaching
+from benchmarks import (
+    accuracy,
+    clips,
+    endurance,
+    english,
+    lips,
+    live,
+    peers,
+    phrases,
+    research,
+    scale,
+    services,
+    teaching,
+)
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -12,6 +25,14 @@ BENCHMARKS = {
         *(accuracy.noise, accuracy.variants, accuracy.rejection, peers.peers),
         *(english.english, english.orders, english.near_misses, english.large_grammars, english.other_speech),
         *(english.english_cost, english.english_streams),
+        *(
+            lips.lips_match,
+            lips.lips_cameras,
+            lips.lips_names,
+            lips.lips_bystanders,
+            lips.lips_two_faces,
+            lips.lips_cost,
+        ),
         *(teaching.few_clips, teaching.letters, teaching.new_faces, teaching.untaught, teaching.phrases),
         *(phrases.three_takes, phrases.half_taught, phrases.little_data),
         *(teaching.hearing, teaching.adapting, teaching.untranscribed),

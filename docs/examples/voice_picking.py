@@ -17,7 +17,8 @@ ready bin {1..9:bin} take {1..9:count}
 yes
 no
 """
-OPTIONS = {"min_confidence": 0.5}
+# A colleague's "yes" must not book this worker's pick, so only what the face on camera says is accepted.
+OPTIONS = {"min_confidence": 0.5, "require_lips": True}
 # A "yes" that comes later than this is about something else.
 CONFIRM_WITHIN_SECONDS = 10.0
 

@@ -15,8 +15,9 @@ from speechread.decoding.levels import DECIBELS_PER_NAT
 from speechread.decoding.speakers import Speakers
 from speechread.features.mfcc import HOP_SAMPLES, WINDOW_SAMPLES
 from speechread.synchrony.inputs import STEP_FRAMES
-from speechread.synchrony.matching import AHEAD_STEPS, LAGS, PAST_STEPS, own_steps
+from speechread.synchrony.matching import LAGS
 from speechread.synchrony.network import REACH_STEPS
+from speechread.synchrony.turns import AHEAD_STEPS
 
 DELAY_STEPS = AHEAD_STEPS + REACH_STEPS - int(LAGS[0])
 # A hiss stands in for a bystander, since a network that levels its input is misled by digital silence. It is as loud
@@ -61,12 +62,8 @@ class Gate:
             -(-until // STEP_FRAMES),
             -(-self._speakers.frames // STEP_FRAMES),
         )
-        start = max(first - PAST_STEPS, 0)
-        people, costs = self._speakers.step_log_odds(start, min(last + AHEAD_STEPS, known), known)
-        own = np.ones(last - first, np.bool_)
-        if people:
-            own = own_steps(np.hstack(list(people.values())), costs, first - start, last - start)
-        own = own.repeat(STEP_FRAMES)[self.released - first * STEP_FRAMES : until - first * STEP_FRAMES]
+        own = self._speakers.own_steps(first, last, known).repeat(STEP_FRAMES)
+        own = own[self.released - first * STEP_FRAMES : until - first * STEP_FRAMES]
         held, self._held = self._held, {name: track[len(own) :] for name, track in self._held.items()}
         for begin, end in pairwise([0, *(1 + np.flatnonzero(np.diff(own))).tolist(), len(own)]):
             yield self._run({name: track[begin:end] for name, track in held.items()}, bool(own[begin]))

@@ -5,20 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speechread.arrays import Floats, Ints
+from speechread.arrays import Flags, Floats, Ints
 from speechread.blocks import NOBODY, Features, Motion
 from speechread.decoding.endpointer import Segment
+from speechread.decoding.levels import DECIBELS_PER_NAT
 from speechread.model.model import Model
 from speechread.recipe import USUAL_CEPSTRA
-from speechread.synchrony import matching
 from speechread.synchrony.inputs import LIP_DIMS, STEP_FRAMES, sound_changes, usual_cepstra
-from speechread.synchrony.matching import LAGS
+from speechread.synchrony.matching import LAGS, match, probabilities
 from speechread.synchrony.network import REACH_STEPS, Embedded, bundled, embed
+from speechread.synchrony.turns import AHEAD_STEPS, PAST_STEPS, PEAK_STEPS_AFTER, PEAK_STEPS_BEFORE, Turns
 
 # A track or a face that is present for less of the speech than this is dead.
 LEAST_PRESENCE = 0.3
 # Whoever has fitted the sound best for this long is taken to be speaking now.
 RECENT_STEPS = 20
+SURE_LOG_ODDS = 3.0
 
 
 class Speaker(NamedTuple):
@@ -37,6 +39,8 @@ class Speakers:
         self._first_seen = self._first_heard = 0
         """The steps at which those begin."""
         self._is_watching = True
+        self._usual_lag = 0
+        """That of the last utterance that was surely a face's."""
         self.frames = 0
         self.count = 0
         """Of the people seen so far."""
@@ -55,9 +59,9 @@ class Speakers:
         self.frames += len(sound)
 
     def forget_before(self, frame: int) -> None:
-        step = frame // STEP_FRAMES - matching.PAST_STEPS - LAGS[-1] - REACH_STEPS - 1
+        step = frame // STEP_FRAMES - PAST_STEPS - max(int(LAGS[-1]) + REACH_STEPS, PEAK_STEPS_BEFORE) - 1
         # Seldom, since it copies what is kept.
-        if step > max(self._first_seen, self._first_heard) + matching.PAST_STEPS:
+        if step > max(self._first_seen, self._first_heard) + PAST_STEPS:
             motion, cepstra = self._joined_motion(), self._joined_cepstra()
             seen, heard = min(step - self._first_seen, len(motion.numbers)), step - self._first_heard
             self._motion = [Motion(motion.changes[seen:], motion.numbers[seen:])]
@@ -79,29 +83,45 @@ class Speakers:
         if not (is_heard and places):
             return [Speaker(number, place, None) for number, place in places.items()]
         heard = self._sound(first, last, min(known, (segment.first_frame + len(speech)) // STEP_FRAMES))
-        log_odds = {n: matching.match_log_odds(self._lips(first, last, known, n), heard, words) for n in places}
-        ranked = sorted(places, key=lambda number: -log_odds[number])
-        chances = matching.probabilities(np.array([log_odds[number] for number in ranked])).round(3).tolist()
-        return [Speaker(number, places[number], chance) for number, chance in zip(ranked, chances, strict=True)]
+        matches = {n: match(self._lips(first, last, known, n), heard, words, self._usual_lag) for n in places}
+        ranked = sorted(matches.items(), key=lambda each: -each[1].log_odds)
+        if (best := ranked[0][1]).log_odds > SURE_LOG_ODDS:
+            self._usual_lag = best.lag
+        chances = probabilities(np.array([each.log_odds for _, each in ranked])).round(3).tolist()
+        return [Speaker(number, places[number], chance) for (number, _), chance in zip(ranked, chances, strict=True)]
 
-    def step_log_odds(self, first: int, last: int, known: int) -> tuple[dict[int, Floats], Floats]:
-        """For each person in view, (steps, lags): that the sound is theirs. Also each step's cost for a change."""
-        heard = self._sound(first, last, known)
-        people = set(self._seen(first - LAGS[-1], last - LAGS[0], known)[1].ravel().tolist()) - {NOBODY}
-        log_odds = {n: matching.step_log_odds(self._lips(first, last, known, n), heard) for n in sorted(people)}
-        return log_odds, matching.change_costs(heard)
+    def own_steps(self, first: int, last: int, known: int) -> Flags:
+        """Whether each is said by a face in view, and not by a bystander."""
+        start = max(first - PAST_STEPS, 0)
+        turns, faces = self._turns(start, min(last + AHEAD_STEPS, known), known)
+        return turns.own(faces.values(), first - start, last - start)
 
     def speaking_now(self) -> int | None:
-        now = self.frames // STEP_FRAMES
-        log_odds = self.step_log_odds(now - RECENT_STEPS, now, now)[0] if now else {}
-        totals = {number: (each - matching.SILENCE_BONUS).sum(axis=0).max() for number, each in log_odds.items()}
+        if not (now := self.frames // STEP_FRAMES):
+            return None
+        turns, faces = self._turns(now - RECENT_STEPS, now, now)
+        totals = {number: np.nansum(turns.log_odds(lips), axis=0).max() for number, lips in faces.items()}
         best = max(totals, key=totals.__getitem__, default=None)
-        return best if best is not None and totals[best] > matching.CHANGE_COST else None
+        return best if best is not None and totals[best] > SURE_LOG_ODDS else None
+
+    def _turns(self, first: int, last: int, known: int) -> tuple[Turns, dict[int, Embedded]]:
+        """With the lips of each person in view."""
+        log_powers = self._heard(first - PEAK_STEPS_BEFORE, last + PEAK_STEPS_AFTER, known)[:, 0]
+        turns = Turns(
+            self._sound(first, last, known), DECIBELS_PER_NAT * log_powers.reshape(-1, STEP_FRAMES).max(axis=1)
+        )
+        people = set(self._seen(first - LAGS[-1], last - LAGS[0], known)[1].ravel().tolist()) - {NOBODY}
+        return turns, {number: self._lips(first, last, known, number) for number in sorted(people)}
+
+    def _heard(self, first: int, last: int, known: int) -> Floats:
+        """(frames, cepstra). The first and the last frame stand for any beyond them."""
+        cepstra, start = self._joined_cepstra(), self._first_heard * STEP_FRAMES
+        frames = np.arange(first * STEP_FRAMES, last * STEP_FRAMES) - start
+        heard: Floats = cepstra[frames.clip(0, max(min(known * STEP_FRAMES - start, len(cepstra)) - 1, 0))]
+        return heard
 
     def _sound(self, first: int, last: int, known: int) -> Embedded:
-        cepstra, start = self._joined_cepstra(), self._first_heard * STEP_FRAMES
-        frames = np.arange((first - REACH_STEPS - 1) * STEP_FRAMES, (last + REACH_STEPS) * STEP_FRAMES) - start
-        changes = sound_changes(cepstra[frames.clip(0, max(min(known * STEP_FRAMES - start, len(cepstra)) - 1, 0))])
+        changes = sound_changes(self._heard(first - REACH_STEPS - 1, last + REACH_STEPS, known))
         return Embedded(*(each[REACH_STEPS:-REACH_STEPS] for each in embed(self._networks.sound, changes)))
 
     def _lips(self, first: int, last: int, known: int, number: int) -> Embedded:

@@ -71,7 +71,10 @@ class Performance(NamedTuple):
 
 
 def perform(words: Sequence[str], random: np.random.Generator) -> Performance:
-    """Each performance differs a little in pace, in each sound's length and in how clearly it is formed."""
+    """Each performance differs a little in pace, in each sound's length and in how clearly it is formed.
+
+    A word with no pronunciation is said as it is spelled.
+    """
     pace = random.uniform(0.85, 1.15)
     rows, spans = [], []
 
@@ -81,7 +84,7 @@ def perform(words: Sequence[str], random: np.random.Generator) -> Performance:
     hold(REST, random.uniform(0.3, 0.6))
     for word in words:
         start = len(rows) / STEPS_PER_SECOND
-        for sound in map(SOUNDS.__getitem__, PRONUNCIATIONS[word]):
+        for sound in map(SOUNDS.__getitem__, PRONUNCIATIONS.get(word, word)):
             hold(sound, sound.seconds * pace * random.uniform(0.85, 1.15))
         spans.append((start, len(rows) / STEPS_PER_SECOND))
         hold(REST, random.choice([0, 0, 0.08]))

@@ -100,7 +100,10 @@ def test_it_is_the_default_takes_numbers_and_refuses_other_speech(tmp_path, engl
         for grammar in ("open the door\nturn on the light", "lay red at b five please"):
             refused = heard(grammar)
             assert refused["text"] == "" and refused["utterances"][0]["reason"]
-        assert "only the sound" in heard("bin blue", data / "grid-s1" / "clips" / "bbaf2n.mp4")["warnings"][0]
+        assert (result["warnings"], result["utterances"][0]["lips_match"]) == ([], None)
+        seen = heard("bin blue at f two now", data / "grid-s1" / "clips" / "bbaf2n.mp4")
+        assert (seen["warnings"], seen["modalities"], seen["face_coverage"]) == ([], ["audio"], 1.0)
+        assert seen["utterances"][0]["lips_match"] > 0.5
     assert (
         "torch"
         not in subprocess.run(

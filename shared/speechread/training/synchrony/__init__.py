@@ -1,0 +1,1 @@
+"""Training the model of lips against sound: `python -m speechread.training.synchrony --help`."""
