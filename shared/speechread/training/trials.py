@@ -17,7 +17,7 @@ from speechread.decoding.decoder import Decoder
 from speechread.decoding.endpointer import Segment
 from speechread.decoding.first_pass import favour_pause_without_signal
 from speechread.decoding.graphs import DecodingGraph, decoding_graph
-from speechread.evidence import Evidence
+from speechread.evidence import Candidate, Evidence
 from speechread.features.mfcc import HOP_SAMPLES, SoundFrontEnd
 from speechread.hmm.topology import PAUSE
 from speechread.language.grammar import compile_grammar, word_loop
@@ -118,6 +118,10 @@ def trials_of(model: Model, clips: Sequence[tuple[Example, Ints]], dataset: Data
     return trials
 
 
+def _is_possible(candidate: Candidate) -> bool:
+    return all(max(alignment.shortfalls) < FORBIDDEN / 2 for alignment in candidate.alignments.values())
+
+
 @dataclass(frozen=True)
 class _ClipTrials:
     """For one clip. `states` gives each frame's."""
@@ -142,8 +146,9 @@ class _ClipTrials:
             graph = self._without(words[self.random.integers(len(words))]) if omission == "grammar" else self.graph
             evidence = self._evidence(versions, graph, self._own_words() if omission == "model" else [])
             # With few phrases, every sentence may need a word that has been taken away.
-            if evidence is None or max(evidence.favourite(names[0]).alignments[names[0]].shortfalls) > FORBIDDEN / 2:
+            if evidence is None or not (candidates := list(filter(_is_possible, evidence.candidates))):
                 continue
+            evidence = msgspec.structs.replace(evidence, candidates=candidates)
             for chosen in self._choices:
                 faults = [FAULTS.get(versions[name]) for name in chosen]
                 fault = faults[0] if all(faults) else OMISSION_FAULTS[omission]
