@@ -9,12 +9,13 @@ from speechread.transcript import Modality
 Heard = Literal["audio", "visual", "av"]
 Check = Literal["speech", "known", "allowed"]
 Weights: TypeAlias = list[float]
+Checks: TypeAlias = dict[Check, dict[Heard, Weights]]
 
 
 class Calibration(msgspec.Struct, frozen=True):
     scales: dict[Modality, Weights] = msgspec.field(name="trust")
     """Give the logarithm of a track's acoustic scale: what one unit of its log score is worth in true log odds."""
-    checks: dict[Check, dict[Heard, Weights]]
+    checks: Checks
     """Give the log odds that an utterance is speech, is made of words that the model knows, and is in the grammar.
 
     Without "av", the tracks are checked one by one.

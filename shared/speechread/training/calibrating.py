@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 from speechread.arrays import Floats
-from speechread.calibration import UNCALIBRATED, Calibration, Check, Heard, Weights
+from speechread.calibration import UNCALIBRATED, Calibration, Check, Checks, Heard, Weights
 from speechread.evaluation.scoring import right_words
 from speechread.fusion import cues
 from speechread.fusion.integration import LOG_SCALES, Ranking, checked, rank
@@ -32,6 +32,10 @@ REFUSALS_SHARE: dict[Check, float] = {"speech": 0.15, "known": 0.3, "allowed": 0
 MOST_WRONG_SHARE = 0.2
 # Real words that were not taught are far harder to refuse than the made-up kinds, and matter most.
 UNTAUGHT_WEIGHT = 6.0
+# The finished mixtures fit all speech better than the drafts did, untaught words too, so a wide margin is needed.
+UNTAUGHT_DEVIATIONS = 2.5
+# In log odds, for when no clip could be held out.
+UNTRIED_HANDICAP = 8.0
 # A word is as likely as the share of the odds that it has.
 SUPPORT_ALONE = [0.0, 1.0, 0.0, 0.0]
 
@@ -50,7 +54,8 @@ def calibrate(model: Model, trials: Sequence[Trial], start: Calibration = UNCALI
     if model.recipe.prototypes.dimensions:
         thresholds = {**start.thresholds, **{name: threshold(trials, name) for name in model.scorers}}
         return msgspec.structs.replace(calibration, thresholds=thresholds, words=SUPPORT_ALONE)
-    calibration = msgspec.structs.replace(calibration, checks=_checks(_ranked(trials, calibration), start))
+    ranked = _ranked(trials, calibration)
+    calibration = msgspec.structs.replace(calibration, checks=_against_untaught(ranked, _checks(ranked, start)))
     return msgspec.structs.replace(calibration, words=_words(_ranked(spoken, calibration), start))
 
 
@@ -86,7 +91,7 @@ def _acoustic_scales(trials: Sequence[Trial], before: Calibration) -> dict[Modal
     return dict(zip(MODALITIES, _minimised(loss, start, SCALE_L2_WEIGHT).tolist(), strict=True))
 
 
-def _checks(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> dict[Check, dict[Heard, Weights]]:
+def _checks(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> Checks:
     groups: dict[tuple[Heard, Check | None], list[tuple[list[float], float]]] = {}
     for trial, ranking in trials:
         winner = ranking.candidates[0]
@@ -109,6 +114,21 @@ def _checks(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> dic
         check: {heard: learnt(check, heard, start) for heard, start in starts.items()}
         for check, starts in before.checks.items()
     }
+
+
+def _against_untaught(trials: Sequence[tuple[Trial, Ranking]], checks: Checks) -> Checks:
+    """Makes the check for known words as strict as it must be to refuse nearly all that was mostly untaught."""
+    known = {}
+    for heard, weights in checks["known"].items():
+        odds = [
+            cues.weighed(weights, cues.check_cues(trial.evidence, ranking.candidates[0], ranking.scales))
+            for trial, ranking in trials
+            if trial.untaught >= 0.5 and ranking.heard == heard
+        ]
+        excess = max(float(np.mean(odds) + UNTAUGHT_DEVIATIONS * np.std(odds)), 0) if odds else 0
+        excess += UNTRIED_HANDICAP * (not trials)
+        known[heard] = [round(weights[0] - excess, 4), *weights[1:]]
+    return {**checks, "known": known}
 
 
 def _words(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> Weights:

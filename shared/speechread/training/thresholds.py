@@ -32,7 +32,7 @@ def threshold(trials: Sequence[Trial], name: Modality) -> Weights:
     line = (high + low) / 2 + [ABOVE_MIDPOINT[name], 0]
     cleanest = np.array([1, untaught[:, 0].max()])
     line[0] += max((low - line) @ cleanest + UNTAUGHT_DEVIATIONS * spread, 0)
-    takes = sum(trial.plain and trial.untaught for trial in alone)
+    takes = sum(trial.plain and trial.untaught > 0 for trial in alone)
     line[0] += max(STRICT[name] - line @ cleanest, 0) * STRICT_TAKES / (STRICT_TAKES + takes)
     weights: Weights = line.round(4).tolist()
     return weights

@@ -73,7 +73,8 @@ class Trial(NamedTuple):
     """The check that ought to fail."""
     plain: bool
     """Whether the clip is unchanged."""
-    untaught: bool
+    untaught: float
+    """The share of its words that the model was kept from knowing."""
     evidence: Evidence
 
 
@@ -144,7 +145,8 @@ class _ClipTrials:
             if omission == "model" and any(self.model.recipe.network(name).passes for name in names):
                 continue
             graph = self._without(words[self.random.integers(len(words))]) if omission == "grammar" else self.graph
-            evidence = self._evidence(versions, graph, self._own_words() if omission == "model" else [])
+            untaught = self._own_words() if omission == "model" else []
+            evidence = self._evidence(versions, graph, untaught)
             # With few phrases, every sentence may need a word that has been taken away.
             if evidence is None or not (candidates := list(filter(_is_possible, evidence.candidates))):
                 continue
@@ -153,7 +155,7 @@ class _ClipTrials:
                 faults = [FAULTS.get(versions[name]) for name in chosen]
                 fault = faults[0] if all(faults) else OMISSION_FAULTS[omission]
                 own = msgspec.structs.replace(evidence, tracks={name: evidence.tracks[name] for name in chosen})
-                yield Trial(words, fault, (sound, lips) == ("plain", "plain"), omission == "model", own)
+                yield Trial(words, fault, (sound, lips) == ("plain", "plain"), len(untaught) / len(words), own)
 
     def recognised(self) -> Iterator[Recognised]:
         for chosen in self._choices:
