@@ -20,7 +20,7 @@ from speechread.errors import SpeechreadError
 from speechread_server.gateway.errors import error_response
 from speechread_server.settings import Settings
 
-OPEN_PATHS = {"/", "/healthz", "/readyz", "/docs", "/openapi.json"}
+OPEN_PATHS = {"/", "/healthz", "/readyz", "/docs", "/openapi.json", "/speechread.js", "/authority.crt"}
 
 
 def is_loopback(host: str) -> bool:

@@ -29,6 +29,7 @@ from speechread_server.gateway.routes import (
     trainings,
     transcriptions,
 )
+from speechread_server.gateway.slashes import SlashMiddleware
 from speechread_server.queue.transport import Transport
 from speechread_server.settings import Settings
 
@@ -72,6 +73,7 @@ def create_app(settings: Settings, transport: Transport) -> FastAPI:
     app.include_router(stream.router)
     app.include_router(page.router)
     # The last one added runs first.
+    app.add_middleware(SlashMiddleware)
     app.add_middleware(IntakeMiddleware, settings)
     app.add_middleware(AccessMiddleware, settings)
     if origins := allowed_origins(settings):

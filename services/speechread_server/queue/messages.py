@@ -89,6 +89,9 @@ class CheckJob(_LessonJob, frozen=True):
 
 
 class TrainingJob(_LessonJob, frozen=True):
+    recorded_only: bool = False
+    """Phrases that have no takes yet are left out, where they would otherwise be an error."""
+
     @property
     def lane(self) -> Lane:
         return "long"

@@ -12,6 +12,7 @@ from speechread.errors import SpeechreadError
 from speechread.progress import Stage, TrainingStep
 from speechread.store.models import ModelStore
 from speechread.teaching.lessons import Lesson
+from speechread.teaching.material import recorded_part
 from speechread.teaching.teach import hide_paths, teach
 from speechread_server.lifetimes import end_with_parent
 from speechread_server.queue.messages import Failure
@@ -26,7 +27,7 @@ SHARES: dict[Stage, tuple[float, float]] = {
 }
 
 
-def main(folder: str, name: str, out: str, worker_id: str) -> None:
+def main(folder: str, name: str, out: str, worker_id: str, recorded_only: str) -> None:
     # Only this process keeps the pipe, so that the worker sees its end even if others outlive it.
     reports = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -37,7 +38,8 @@ def main(folder: str, name: str, out: str, worker_id: str) -> None:
     if sys.platform != "win32":
         os.nice(19)
     end_with_parent(int(worker_id))
-    lesson, reached, lock = Lesson(ModelStore(Path(folder)), name), 0.0, threading.Lock()
+    models = ModelStore(Path(folder))
+    lesson, reached, lock = Lesson(models, name), 0.0, threading.Lock()
 
     def progress(step: str, done: float, total: float) -> None:
         nonlocal reached
@@ -47,7 +49,8 @@ def main(folder: str, name: str, out: str, worker_id: str) -> None:
                 report(reached := share)
 
     try:
-        trained = teach(lesson, Path(out), progress)
+        plan = recorded_part(lesson.plan(), lesson.takes(), models.find(name)) if recorded_only == "True" else None
+        trained = teach(lesson, Path(out), progress, plan)
         report([hide_paths(remark, lesson) for remark in (*trained.skipped, *trained.warnings)])
     except SpeechreadError as error:
         if error.param == "out":

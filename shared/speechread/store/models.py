@@ -15,7 +15,7 @@ from speechread.folders import models_folder
 from speechread.model.model import Model
 from speechread.pretrained import english
 from speechread.store.bundle import decode_model, load_model
-from speechread.store.names import SUFFIX, entry_named, is_valid_name, normal_name
+from speechread.store.names import SUFFIX, entry_named, is_valid_name, name_in, normal_name
 
 KEPT_VERSIONS = 5
 BUNDLED = Path(__file__).parent / "bundled"
@@ -46,7 +46,7 @@ class ModelStore:
         # Where stems collide, the user's folder wins, and in it the file with our suffix.
         files.sort(key=lambda path: (path.parent != BUNDLED, path.suffix == SUFFIX))
         ours = (path for path in files if path.suffix == SUFFIX or _looks_like_a_bundle(path))
-        return {normal_name(path.stem): path for path in ours if is_valid_name(path.stem)}
+        return {name_in(path.stem): path for path in ours if is_valid_name(name_in(path.stem))}
 
     def names(self) -> list[str]:
         return sorted({*self.paths(), english.NAME})
@@ -68,7 +68,7 @@ class ModelStore:
         if name == english.NAME:
             raise SpeechreadError("not_found", f'"{name}" is pretrained, and has no file of ours.', "model")
         paths, name = self.paths(), normal_name(name)
-        path = paths.get(name) or next((path for path in paths.values() if normal_name(path.name) == name), None)
+        path = paths.get(name) or next((path for path in paths.values() if name_in(path.name) == name), None)
         if path is None:
             message = f'There is no model named "{name[:100]}". Available: {", ".join(self.names())}.'
             raise SpeechreadError("model_not_found", message, "model")
@@ -86,6 +86,12 @@ class ModelStore:
                 return _load_once(path, self._scorers)
         raise SpeechreadError("model_changed", f'The model "{name}" has been replaced. Send the clip again.')
 
+    def find(self, name: str) -> Model | None:
+        """The model of just this name, if there is one and it loads."""
+        with suppress(SpeechreadError):
+            return _load_once(self._file_to_change(name), self._scorers)
+        return None
+
     def path_for(self, name: str) -> Path:
         """Where a new model of this name belongs."""
         return entry_named(self.folder, name, SUFFIX)
@@ -100,11 +106,14 @@ class ModelStore:
         with changing(self.folder, "The model"):
             self._replace(name, content, model.version)
 
-    def roll_back(self, name: str) -> None:
-        """Doing it again returns to the newer version."""
+    def roll_back(self, name: str, from_version: str | None = None) -> None:
+        """Doing it again returns to the newer version. With `from_version`, no other version is undone."""
         with changing(self.folder, "The model"):
-            previous = None if name == english.NAME else self._stored(self._file_to_change(name)).previous
-            if previous is None:
+            stored = self._stored(None if name == english.NAME else self._file_to_change(name))
+            if from_version not in (None, stored.model.version):
+                message = f'The model "{name}" has been replaced meanwhile, so nothing was undone.'
+                raise SpeechreadError("model_changed", message, "version")
+            if (previous := stored.previous) is None:
                 raise SpeechreadError("not_found", f'The model "{name}" has no earlier version.', "name")
             self._replace(name, previous.read_bytes(), _load_once(previous).version)
 
@@ -141,7 +150,7 @@ class ModelStore:
         with changing(self.folder, "The models"):
             remove_partials(self.folder)
             for versions in list(self.folder.glob(".versions/*/")):
-                if self._own_file(versions.name):
+                if self._own_file(name_in(versions.name)):
                     _prune(versions)
                 else:
                     shutil.rmtree(versions)
@@ -155,7 +164,7 @@ class ModelStore:
             return chosen
         # A model with a lesson was taught, which is all it took to be named there.
         old = self._name_in(OLD_DEFAULT)
-        lessons = (normal_name(path.parent.name) for path in self.lessons_folder.glob("*/lesson.json"))
+        lessons = (name_in(path.parent.name) for path in self.lessons_folder.glob("*/lesson.json"))
         return old if old and old not in lessons else None
 
     def _name_in(self, marker: str) -> str | None:
@@ -253,4 +262,4 @@ def _load_once(path: Path, scorers: bool = True) -> Model:
 @lru_cache(maxsize=64)
 def _load_version(path: Path, scorers: bool, *file_identity: int) -> Model:
     model = load_model(path)
-    return replace(model if scorers else model.for_front_ends(), name=normal_name(model.name))
+    return replace(model if scorers else model.for_front_ends(), name=name_in(model.name))

@@ -12,7 +12,7 @@ from speechread.corpus.manifest import manifest_text
 from speechread.errors import SpeechreadError
 from speechread.limits import MAX_GRAMMAR_CHARACTERS, MAX_TAKE_BYTES, MAX_TAKES
 from speechread.teaching.lessons import Lesson, Plan, Take, decode_plan
-from speechread.teaching.script import script
+from speechread.teaching.script import require_distinct, script
 
 MAX_DESCRIPTION_BYTES = 8 * MAX_GRAMMAR_CHARACTERS
 MAX_TAKE_DESCRIPTION_BYTES = 8 * 2**10
@@ -31,7 +31,8 @@ def export_lesson(lesson: Lesson, file: IO[bytes]) -> None:
             with suppress(FileNotFoundError):
                 archive.write(lesson.recording(take), _entry(take))
                 archive.writestr(f"takes/{take.id}.json", msgspec.json.encode(take))
-                if take.usable:
+                # A row with no text would be transcribed and learnt as free talk.
+                if take.usable and not take.none_of_these:
                     rows.append((_entry(take), take.text, "", "", take.start, take.end or ""))
         archive.writestr("manifest.csv", manifest_text(rows))
 
@@ -83,6 +84,7 @@ def _joined(imported: Plan, own: Plan | None) -> Plan:
         message = f"This lesson has {ours} and the archive has {theirs}. Import it under another name."
         raise SpeechreadError("invalid_request", message, "file")
     script(plan := msgspec.structs.replace(own, phrases=list(dict.fromkeys([*own.phrases, *imported.phrases]))))
+    require_distinct(plan.phrases, own.phrases, imported.phrases)
     return plan
 
 

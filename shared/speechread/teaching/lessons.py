@@ -9,8 +9,8 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -22,12 +22,13 @@ from speechread.language.upgrading import texts_with_marks, usable_grammar
 from speechread.language.words import split_words
 from speechread.limits import MAX_PHRASE_CHARACTERS, MAX_TAKE_BYTES, MAX_TAKES
 from speechread.store.models import ModelStore
-from speechread.store.names import entry_named, is_valid_name, normal_name
+from speechread.store.names import entry_named, is_valid_name, name_in, normal_name
 from speechread.training.cache import forget, keep_only
 
 FORMAT_VERSION = 1
 PRIVATE = 0o600
 UNCHECKED = "It has not been checked."
+NO_FACE = "No face was seen. Face the camera, with light on your face."
 
 Container = Literal["webm", "mp4", "mov", "mkv", "avi", "mpg", "ts", "wav", "m4a", "mp3", "ogg", "flac"]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
@@ -49,7 +50,7 @@ class Plan(msgspec.Struct, frozen=True):
 class Take(msgspec.Struct, frozen=True):
     id: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
     text: Annotated[str, msgspec.Meta(max_length=MAX_PHRASE_CHARACTERS)]
-    """Its words, without capitals or punctuation. Empty for free talk, which `english` will transcribe."""
+    """Its words, without capitals or punctuation. Empty for free talk, and for "none of these"."""
     container: Container
     created: float
     start: Seconds = 0.0
@@ -59,6 +60,10 @@ class Take(msgspec.Struct, frozen=True):
     """Someone wants it learnt from in spite of its problems."""
     has_marks: bool = False
     """False for a take from a release that dropped signs and the like from `text`."""
+    none_of_these: bool = False
+    """It says something that is none of the lesson's phrases."""
+    correction: bool = False
+    """It was labelled in use, after it had been misread or refused."""
 
     def with_marks(self, plan: Plan) -> "Take":
         """`plan` is the one that it was recorded for."""
@@ -71,6 +76,10 @@ class Take(msgspec.Struct, frozen=True):
     @property
     def usable(self) -> bool:
         return self.kept or not self.problems
+
+    @property
+    def has_face(self) -> bool:
+        return not any(problem.startswith(NO_FACE.partition(".")[0]) for problem in self.problems)
 
     @property
     def is_excerpt(self) -> bool:
@@ -95,8 +104,11 @@ class Lesson:
         except (FileNotFoundError, NotADirectoryError):
             raise SpeechreadError("not_found", f'There is no lesson named "{self.name}".', "name") from None
 
-    def save_plan(self, plan: Plan, revision: str | None = None) -> None:
-        """`revision` is that of the plan that was edited, or empty if there was none. Any other is not replaced."""
+    def save_plan(self, plan: Plan, revision: str | None = None, reworded: Mapping[str, str] = {}) -> None:
+        """`revision` is that of the plan that was edited, or empty if there was none. Any other is not replaced.
+
+        Takes whose text is a key of `reworded` get its value as their text.
+        """
         with self._changing():
             present = self.plan().revision if self.exists else ""
             # Sending the same change twice loses nothing.
@@ -104,7 +116,13 @@ class Lesson:
                 change = "deleted" if not present else "changed" if revision else "begun"
                 message = f'Someone else has {change} the lesson "{self.name}" meanwhile, so nothing was saved.'
                 raise SpeechreadError("lesson_changed", message, "revision")
-            self._write_plan(plan)
+            moved = [take for take in self.takes() if take.text in reworded] if present != plan.revision else []
+            with ExitStack() as on_failure:
+                for take in moved:
+                    self._write_description(msgspec.structs.replace(take, text=reworded[take.text]))
+                    on_failure.callback(self._write_description, take)
+                self._write_plan(plan)
+                on_failure.pop_all()
 
     def takes(self) -> list[Take]:
         """The oldest first."""
@@ -176,6 +194,12 @@ class Lesson:
         with self._changing():
             self._write_description(take := msgspec.structs.replace(self.take(take_id), **changes))
         return take
+
+    def keep_take(self, take_id: str) -> Take:
+        """Has it learnt from in spite of its problems."""
+        if not (self.take(take_id).has_face or self.plan().voice):
+            raise SpeechreadError("invalid_request", "This take shows no face, so it cannot teach the lips.", "id")
+        return self.amend_take(take_id, kept=True)
 
     def delete_take(self, take: Take) -> None:
         with self._changing():
@@ -278,19 +302,35 @@ def check_take_size(size_bytes: int) -> None:
         raise SpeechreadError("too_large", f"A take may have at most {MAX_TAKE_BYTES // 2**20} MB.", "file")
 
 
-def new_take(text: str, file_name: str, start: float = 0.0, end: float | None = None) -> Take:
-    """The file's name only tells a browser how to play the recording again. Readers look at its bytes."""
+def take_text(text: str, none_of_these: bool = False) -> str:
+    """What was typed, as a take holds it."""
     if len(text) > MAX_PHRASE_CHARACTERS:
         raise SpeechreadError("too_large", f"A phrase may have at most {MAX_PHRASE_CHARACTERS} characters.", "text")
     if text.strip() and not split_words(text):
         raise SpeechreadError("invalid_request", "The text has no words.", "text")
+    if text.strip() and none_of_these:
+        raise SpeechreadError("invalid_request", 'A take that is "none of these" has no text.', "text")
+    return " ".join(split_words(text))
+
+
+def new_take(
+    text: str,
+    file_name: str,
+    start: float = 0.0,
+    end: float | None = None,
+    *,
+    none_of_these: bool = False,
+    correction: bool = False,
+) -> Take:
+    """The file's name only tells a browser how to play the recording again. Readers look at its bytes."""
+    text = take_text(text, none_of_these)
     if end is not None and end <= start:
         raise SpeechreadError("invalid_request", "The end is not after the start.", "end")
     # An excerpt is cut out and encoded anew before it is stored.
     suffix = "mp4" if start or end else file_name.rpartition(".")[2].lower()
     container: Container = next((known for known in get_args(Container) if known == suffix), "webm")
-    text = " ".join(split_words(text))
-    return Take(uuid.uuid4().hex, text, container, time.time(), start, end, [UNCHECKED], has_marks=True)
+    marks = {"has_marks": True, "none_of_these": none_of_these, "correction": correction}
+    return Take(uuid.uuid4().hex, text, container, time.time(), start, end, [UNCHECKED], **marks)
 
 
 def decode_plan(content: bytes, name: str) -> Plan:
@@ -305,7 +345,7 @@ def decode_plan(content: bytes, name: str) -> Plan:
 
 
 def _folders_in(models: ModelStore) -> list[Lesson]:
-    names = sorted(path.name for path in models.lessons_folder.glob("*/"))
+    names = sorted(name_in(path.name) for path in models.lessons_folder.glob("*/"))
     return [Lesson(models, name) for name in filter(is_valid_name, names)]
 
 

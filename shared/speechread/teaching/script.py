@@ -1,7 +1,7 @@
 """What a person is asked to record: each phrase a few times, or a few sentences that cover a grammar's words."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,9 +10,11 @@ from speechread.errors import SpeechreadError
 from speechread.language.grammar import Arc, Grammar, compile_grammar, phrase_list
 from speechread.language.words import split_words
 from speechread.limits import MAX_PHRASE_CHARACTERS, MAX_TAUGHT_WORDS
-from speechread.teaching.lessons import Plan
+from speechread.teaching.lessons import Plan, take_text
 
 TAKES_OF_EACH = 3
+# More would not be read on a board.
+MOST_LISTED_PHRASES = 200
 
 
 class Line(NamedTuple):
@@ -39,6 +41,40 @@ def script(plan: Plan, recorded: Sequence[str] = ()) -> list[Line]:
     recorded = [text for text in recorded if set(text.split()) <= words]
     sentences = Counter([*recorded, *_covering(grammar, Counter(word for text in recorded for word in text.split()))])
     return [Line(text, text, count) for text, count in sentences.items() if text]
+
+
+def require_distinct(phrases: Iterable[str], *earlier_lists: Collection[str]) -> None:
+    """Refuses two phrases that only punctuation tells apart, unless one of the earlier lists already had both."""
+    firsts: dict[str, str] = {}
+    for phrase in phrases:
+        first = firsts.setdefault(" ".join(split_words(phrase)), phrase)
+        differs = first.casefold().split() != phrase.casefold().split()
+        if differs and not any(first in earlier and phrase in earlier for earlier in earlier_lists):
+            message = f'"{first.strip()}" and "{phrase.strip()}" are said alike. Reword one of them, or leave it out.'
+            raise SpeechreadError("invalid_request", message, "phrases")
+
+
+def reworded_texts(reworded: Mapping[str, str], plan: Plan) -> dict[str, str]:
+    """From old and new phrases as they were typed, to the texts of their takes. `plan` is the new one."""
+    texts = {take_text(old): take_text(new) for old, new in reworded.items()}
+    if "" in texts or not set(texts.values()) <= {line.text for line in _phrases(plan.phrases)}:
+        message = "Each of these must lead from an old phrase to one of the new phrases."
+        raise SpeechreadError("invalid_request", message, "reworded")
+    return texts
+
+
+@lru_cache(maxsize=64)
+def listed_phrases(grammar_text: str) -> tuple[str, ...]:
+    """All that a grammar allows, or nothing if that is too much to list."""
+    grammar = compile_grammar(grammar_text)
+    leaving: dict[int, list[Arc]] = {}
+    for arc in grammar.arcs:
+        leaving.setdefault(arc.source, []).append(arc)
+    paths, phrases = [(0, "")], []
+    while paths and len(paths) + len(phrases) <= MOST_LISTED_PHRASES:
+        phrases += [said.strip() for node, said in paths if said and node in grammar.final_log_weights]
+        paths = [(arc.target, f"{said} {arc.word}") for node, said in paths for arc in leaving.get(node, ())]
+    return () if paths else tuple(sorted(set(phrases)))
 
 
 _compiled = lru_cache(maxsize=8)(compile_grammar)

@@ -2,6 +2,7 @@
 
 import math
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -15,13 +16,13 @@ from speechread.decoding.levels import levels_db, loud_span
 from speechread.errors import SpeechreadError
 from speechread.features.lips import ViewStacker
 from speechread.features.mouths import MouthSource
-from speechread.language.grammar import compile_grammar
 from speechread.media.clip import Excerpt, open_file
 from speechread.media.writing import trimmed
 from speechread.progress import Progress, no_progress
 from speechread.recipe import Recipe, load_recipe
-from speechread.teaching.lessons import Lesson, Take
-from speechread.teaching.script import grammar_of
+from speechread.store.bundle import load_model, save_model
+from speechread.teaching.lessons import NO_FACE, Lesson, Plan, Take
+from speechread.teaching.material import Material
 from speechread.training.dataset import Example, ReadOptions, read_example
 from speechread.training.train import Trained, train
 
@@ -54,41 +55,44 @@ def check_take(lesson: Lesson, take: Take) -> list[str]:
     return [problem for problem in problems if take.text or "cut off" not in problem]
 
 
-def teach(lesson: Lesson, out: Path, progress: Progress = no_progress) -> Trained:
-    plan = lesson.plan()
-    grammar = grammar_of(plan)
-    compiled = compile_grammar(grammar)
-    words = set(compiled.words)
-
-    def teaches(take: Take) -> bool:
-        said = take.text.split()
-        return (words.issuperset(said) if plan.grammar else compiled.log_weight(said) == 0) if said else plan.voice
-
-    # Takes of phrases that have been dropped are kept, but teach nothing.
-    relevant = [_cut_down(lesson, take) for take in lesson.takes() if teaches(take)]
-    takes, faulty = [take for take in relevant if take.usable], [take for take in relevant if not take.usable]
-    missing = sorted(words.difference(*(take.text.split() for take in takes)))
-    if missing and all(take.text for take in takes):
-        listed = ", ".join(f'"{word}"' for word in missing[:10])
-        message = f"Record every phrase first. No take has {listed}"
-        if any(not take.text or set(missing) & set(take.text.split()) for take in faulty):
-            message += ", apart from takes with problems, which are left out unless you keep them"
-        raise SpeechreadError("invalid_request", f"{message}.")
-    clips, modality = [_clip(lesson, take) for take in takes], None if plan.voice else "visual"
+def teach(lesson: Lesson, out: Path, progress: Progress = no_progress, plan: Plan | None = None) -> Trained:
+    """`plan` is the part of the lesson's own to train. By default it is the whole."""
+    material = Material.of(plan or lesson.plan(), [_cut_down(lesson, take) for take in lesson.takes()])
+    _require_every_word(material)
+    clips, modality = [_clip(lesson, take) for take in material.takes], None if material.voice else "visual"
     try:
-        trained = train(clips, out, grammar=grammar, modality=modality, cache=lesson.cache_folder, progress=progress)  # type: ignore[arg-type]
+        trained = train(
+            clips,
+            out,
+            grammar=material.grammar,
+            modality=modality,  # type: ignore[arg-type]
+            cache=lesson.cache_folder,
+            progress=progress,
+        )
     except SpeechreadError as error:
         raise _without_paths(error, lesson) from None
     finally:
         lesson.forget_deleted()
-    trained.warnings.extend(f"{_place(take)} was left out. {' '.join(take.problems)}" for take in faulty)
-    if plan.voice and "audio" not in trained.model.scorers:
+    trained.warnings.extend(f"{_place(take)} was left out. {' '.join(take.problems)}" for take in material.faulty)
+    if material.voice and "audio" not in trained.model.scorers:
         trained.warnings.append("Most takes have no sound, so only the lips were learnt. Record them again aloud.")
-    return trained
+    provenance = msgspec.structs.replace(trained.model.provenance, lesson_digest=material.digest)
+    save_model(replace(trained.model, provenance=provenance), out)
+    return replace(trained, model=load_model(out))
 
 
 def hide_paths(message: str, lesson: Lesson) -> str:
     return message.replace(str(lesson.folder / "takes" / "x")[:-1], "")
+
+
+def _require_every_word(material: Material) -> None:
+    if (missing := material.missing_words) and not material.has_free_talk:
+        listed = ", ".join(f'"{word}"' for word in missing[:10])
+        message = f"Record every phrase first. No take has {listed}"
+        faulty = (take for take in material.faulty if not take.none_of_these)
+        if any(not take.text or set(missing) & set(take.text.split()) for take in faulty):
+            message += ", apart from takes with problems, which are left out unless you keep them"
+        raise SpeechreadError("invalid_request", f"{message}.")
 
 
 def _without_paths(error: SpeechreadError, lesson: Lesson) -> SpeechreadError:
@@ -118,6 +122,8 @@ def _excerpt(take: Take) -> Excerpt:
 
 
 def _place(take: Take) -> str:
+    if take.none_of_these:
+        return 'A take of "none of these"'
     return f'A take of "{take.text}"' if take.text else "A take of free talk"
 
 
@@ -127,7 +133,7 @@ def _problems_of(example: Example, recipe: Recipe, voice: bool) -> list[str]:
 
 def _lip_problems(mouths: Mouths | None, recipe: Recipe) -> list[str]:
     if mouths is None or not mouths.found.any():
-        return ["No face was seen. Face the camera, with light on your face."]
+        return [NO_FACE]
     problems = []
     if mouths.found.mean() < LEAST_FACE_COVERAGE:
         problems.append("Your face was out of sight for part of the take.")

@@ -76,6 +76,7 @@ def test_every_route_asks_for_the_key_that_it_should(start, tmp_path):
     server = start(api_key="user", admin_key="boss", models=tmp_path)
     # Any other route must need the admin key, so a new one fails here until its rights have been thought about.
     for_anyone = {"GET /healthz", "GET /readyz", "GET /", "GET /page/{name}", "GET /docs", "GET /openapi.json"}
+    for_anyone |= {"GET /speechread.js", "GET /authority.crt"}
     for_users = {
         "POST /v1/transcriptions",
         "POST /v1/audio/transcriptions",

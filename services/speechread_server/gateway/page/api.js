@@ -1,49 +1,42 @@
-// Talking to the server.
+// The page's one client of the server, and what several screens ask of it.
 
-import { $, element, pause } from "./dom.js";
+import { pause } from "./dom.js";
+import { Client } from "../speechread.js";
 
-export const key = () => localStorage.getItem("key");
+const RETRY_SECONDS = 2;
 
-// `path` is a list of parts, any of which may be a name that someone typed.
-export async function request(method, path, body, { quiet = false } = {}) {
-  const headers = key() ? { Authorization: `Bearer ${key()}` } : {};
-  if (body && !(body instanceof FormData)) {
-    headers["Content-Type"] = "application/json";
-    body = JSON.stringify(body);
-  }
-  const response = await fetch(["v1", ...path].map(encodeURIComponent).join("/"), { method, headers, body }).catch(() => {
-    throw Object.assign(new Error("The server cannot be reached."), { retryable: true });
-  });
-  if (response.status === 204) return null;
-  if (response.ok) return response.headers.get("Content-Type") === "application/json" ? response.json() : response.blob();
-  const { error } = await response.json();
-  if (!quiet && ["unauthorized", "forbidden"].includes(error.code)) $("key-form").hidden = false;
-  throw Object.assign(new Error(error.code === "unauthorized" ? "" : error.message), { code: error.code, retryable: error.retryable });
+export const client = new Client({ key: localStorage.getItem("key") });
+export const request = client.request.bind(client);
+export const needsKey = (error) => ["unauthorized", "forbidden"].includes(error?.code);
+export const listModels = async () => (await request("GET", ["models"])).data;
+
+export function useKey(key) {
+  localStorage.setItem("key", (client.key = key));
 }
 
-export function form(file, fields = {}) {
-  const body = new FormData();
-  body.append("file", file, file.name ?? (file.type.includes("mp4") ? "take.mp4" : "take.webm"));
-  for (const [name, value] of Object.entries(fields)) if (value !== null) body.append(name, value);
-  return body;
+// For `catch`: what is not there counts as nothing.
+export function ifAbsent(error) {
+  if (!["not_found", "model_not_found"].includes(error.code)) throw error;
+  return null;
 }
 
-// Fills a list with the models, and returns a function that gives the chosen one.
-export async function offerModels(select, wanted) {
-  const models = (await request("GET", ["models"])).data;
-  select.replaceChildren(...models.map((model) => element("option", { value: model.id }, model.id)));
-  select.value = (models.find((model) => model.id === wanted) ?? models.find((model) => model.default) ?? models[0]).id;
-  return () => models.find((model) => model.id === select.value);
-}
-
-export async function followTraining(id, onProgress = () => {}) {
+// For what has cost someone an effort: it waits for a server that is busy or out of reach.
+export async function persistently(action, onWait) {
   for (;;) {
-    const training = await request("GET", ["trainings", id]).catch((error) => {
+    try {
+      return await action();
+    } catch (error) {
       if (!error.retryable) throw error;
-    });
-    if (training?.state === "done") return training;
-    if (training?.error) throw new Error(training.error.message);
-    if (training) onProgress(training);
-    await pause(0.3);
+      onWait?.(error);
+      await pause(RETRY_SECONDS);
+    }
   }
 }
+
+// What to say of a live session in each state that is not "listening".
+export const TROUBLES = {
+  connecting: "Connecting…",
+  offline: "The server does not answer. Trying again…",
+  blocked: "The server answers, but this browser will not stream to it. Settings shows how to install its certificate.",
+  no_device: "The camera or microphone has stopped. Trying it again…",
+};

@@ -34,26 +34,6 @@ export function closeCamera() {
   held = null;
 }
 
-export function newRecorder(stream, onPiece) {
-  const recorder = new MediaRecorder(stream, { videoBitsPerSecond: 1_500_000 });
-  const pieces = [];
-  recorder.ondataavailable = ({ data }) => {
-    pieces.push(data);
-    onPiece?.(data);
-  };
-  const stopped = new Promise((done) => (recorder.onstop = done));
-  recorder.start(50);
-  const soFar = () => new Blob(pieces, { type: pieces[0]?.type });
-  return {
-    soFar,
-    async stop() {
-      if (recorder.state !== "inactive") recorder.stop();
-      await stopped;
-      return soFar();
-    },
-  };
-}
-
 async function open(modalities) {
   if (!navigator.mediaDevices) {
     throw new Error("Browsers give a camera only to localhost or HTTPS. Start the server with: speechread serve --lan");

@@ -1,180 +1,170 @@
-// Teach, step 2: guided recording, and reviewing the takes.
+// Teach, step 2: guided recording.
 
-import { form, request } from "./api.js";
-import { newRecorder, openCamera } from "./camera.js";
-import { $, button, counted, download, element, guarded, pause, play } from "./dom.js";
+import { persistently, request } from "./api.js";
+import { openCamera } from "./camera.js";
+import { $, counted, guarded, option, pause, write } from "./dom.js";
+import { isLeftOut, labelOf, lesson, MODEL_NOTES, NONE_OF_THESE, rereadLesson } from "./lesson.js";
+import { canBeKept, deleteTake, keepTake, showTakes, stopWatching } from "./takes.js";
+import { record } from "../speechread.js";
 
 // A moment of rest at each end teaches the model what a pause looks like.
 const REST_SECONDS = 0.4;
 const LONGEST_PHRASE_SECONDS = 20;
 const LONGEST_TALK_SECONDS = 110;
-let lesson, stopRecording, lastTake, chosenLine;
+const OTHER_SPEECH = { text: "", shown: "Anything that is not one of the phrases" };
+// `chosenText` overrides the order. `toppingUp` holds the texts that still want a new take.
+let stopRecording, lastTake, chosenText, toppingUp;
 let justTalk = false;
 let busy = false;
+let visits = 0;
 
-export async function showRecording(shown) {
-  lesson = shown;
-  lastTake = chosenLine = null;
-  justTalk = false;
+export async function showRecording(firstText = null) {
+  [lastTake, chosenText, toppingUp, justTalk] = [null, firstText, [], false];
   say("");
   render();
   await camera();
 }
 
 export function abandonRecording() {
-  stopRecording?.(false);
-  $("review-video").pause();
+  visits++;
+  stopRecording?.();
+  stopWatching();
 }
 
 const camera = () => openCamera($("record-video"), lesson.voice ? ["audio", "visual"] : ["visual"]);
-const say = (text) => ($("record-status").textContent = text);
-const isLeftOut = (take) => take.problems.length > 0 && !take.kept;
-const shownAs = (text) => lesson.script.find((line) => line.text === text)?.shown ?? (text || "Free talk");
+const say = (text) => write("record-status", text);
 
 // Round by round, so that a phrase's takes differ as they will in use.
 function nextLine() {
-  const fewest = [...lesson.script].sort((a, b) => a.recorded - a.wanted - (b.recorded - b.wanted))[0];
-  return chosenLine ?? fewest;
+  const fewest = lesson.script.toSorted((a, b) => a.recorded - a.wanted - (b.recorded - b.wanted))[0];
+  return [...lesson.script, OTHER_SPEECH].find((line) => line.text === (chosenText ?? toppingUp[0])) ?? fewest;
+}
+
+function hint(isComplete) {
+  if (justTalk) return "Press Record and say your phrases in English, in any order, each several times, with a pause after each.";
+  if (nextLine() === OTHER_SPEECH) return "Press Record, say something else, then press Stop. That shows it what to refuse.";
+  if (toppingUp.length) return `Topping up: ${counted(toppingUp.length, "phrase")} to go.`;
+  if (!isComplete) return `Press Record, ${lesson.voice ? "say" : "mouth"} the phrase, then press Stop.`;
+  return lesson.model_state === "current" ? "The model has learnt every take. More make it better still." : "That is enough: press Train. More takes make it better still.";
 }
 
 function render() {
   const wanted = lesson.script.reduce((sum, line) => sum + line.wanted, 0);
   const done = lesson.script.reduce((sum, line) => sum + Math.min(line.recorded, line.wanted), 0);
-  const talks = lesson.takes.filter((take) => !take.text && !isLeftOut(take)).length;
-  const complete = done === wanted || (justTalk && talks > 0);
-  $("record-hint").textContent = justTalk
-    ? "Press Record and say your phrases in English, in any order, each several times, with a pause after each."
-    : complete
-      ? "That is enough: press Train. More takes make it better still."
-      : `Press Record, ${lesson.voice ? "say" : "mouth"} the phrase, then press Stop.`;
-  $("record-prompt").textContent = justTalk ? lesson.script.slice(0, 30).map((line) => line.shown).join(" · ") : nextLine().shown;
-  $("record-count").textContent = `${done} of ${counted(wanted, "take")}${talks ? `, and ${counted(talks, "recording")} of free talk` : ""}`;
+  const talks = lesson.takes.filter((take) => !take.text && !take.none_of_these && !isLeftOut(take)).length;
+  const isComplete = (done === wanted && !toppingUp.length) || (justTalk && talks > 0);
+  write("record-name", lesson.name);
+  write("record-model", lesson.model_state === "untrained" ? "" : MODEL_NOTES[lesson.model_state]);
+  write("record-hint", hint(isComplete));
+  write("record-prompt", justTalk ? lesson.script.slice(0, 30).map((line) => line.shown).join(" · ") : nextLine().shown);
+  write("record-count", `${done} of ${counted(wanted, "take")}${talks ? `, and ${counted(talks, "recording")} of free talk` : ""}`);
   Object.assign($("record-progress"), { max: wanted, value: done });
-  $("record-train").hidden = !talks && lesson.script.some((line) => !line.recorded);
-  $("record-train").classList.toggle("primary", complete);
-  $("record").classList.toggle("primary", !complete);
+  $("record-line").replaceChildren(...lesson.script.map((line) => option(line.text, `${line.shown} (${counted(line.recorded, "take")})`)), option("", NONE_OF_THESE));
+  $("record-line").value = nextLine().text;
+  $("record-order").hidden = justTalk;
+  $("record-train").disabled = !talks && lesson.script.some((line) => !line.recorded);
+  $("record-train").classList.toggle("primary", isComplete);
+  $("record").classList.toggle("primary", !isComplete);
   $("record-retake").hidden = !lastTake;
-  $("record-keep").hidden = !lastTake || !isLeftOut(lastTake);
+  $("record-keep").hidden = !lastTake || !canBeKept(lastTake);
+  $("record-top-up").hidden = done < wanted;
   $("record-talk").hidden = !lesson.voice;
-  $("record-talk").textContent = justTalk ? "Follow the script instead" : "Just talk instead";
-  $("takes").replaceChildren(...lesson.takes.toReversed().map(takeRow));
+  write("record-talk", justTalk ? "Follow the script instead" : "Just talk instead");
+  showTakes(afterChange);
 }
 
-function takeRow(take) {
-  const name = `${shownAs(take.text)}, ${new Date(1000 * take.created).toLocaleString()}`;
-  const watch = async () => {
-    $("review-video").hidden = false;
-    play($("review-video"), await request("GET", ["lessons", lesson.name, "takes", take.id]));
-    $("review-video").scrollIntoView({ block: "nearest" });
-  };
-  const remove = async () => {
-    await deleteTake(take);
-    $("review-video").hidden = true;
-    $("review").firstElementChild.focus();
-  };
-  const keep = async () => {
-    await keepTake(take);
-    $("review").firstElementChild.focus();
-  };
-  return element(
-    "li",
-    { className: "row" },
-    element("span", { className: "grow" }, name, element("span", { className: "danger" }, ` ${take.problems.join(" ")}`), isLeftOut(take) ? " It is left out of training." : ""),
-    isLeftOut(take) ? button("Keep", keep, { ariaLabel: `Keep ${name}` }) : "",
-    button("Watch", watch, { ariaLabel: `Watch ${name}` }),
-    button("Delete", remove, { ariaLabel: `Delete ${name}` }),
-  );
-}
-
-async function refresh() {
-  lesson = await request("GET", ["lessons", lesson.name]);
-  render();
-}
-
-async function deleteTake(take) {
-  await request("DELETE", ["lessons", lesson.name, "takes", take.id]).catch((error) => {
-    if (error.code !== "not_found") throw error;
-  });
+async function afterChange(take) {
   if (take.id === lastTake?.id) lastTake = null;
-  await refresh();
+  if (await rereadLesson()) render();
 }
 
-async function keepTake(take) {
-  await request("POST", ["lessons", lesson.name, "takes", take.id, "keep"]);
-  if (take.id === lastTake?.id) lastTake = chosenLine = null;
-  await refresh();
+function moveOnFrom(take) {
+  chosenText = null;
+  toppingUp = toppingUp.filter((text) => text !== take.text);
 }
 
+// Null if the screen was left meanwhile.
 async function capture() {
-  const recorder = newRecorder(await camera());
+  const visit = visits;
+  const recorder = record(await camera());
   await pause(REST_SECONDS);
-  $("record").textContent = "Stop";
-  $("record").classList.add("recording");
-  say("Recording. Go ahead.");
-  const limit = pause(justTalk ? LONGEST_TALK_SECONDS : LONGEST_PHRASE_SECONDS).then(() => true);
-  const keep = await Promise.race([new Promise((stop) => (stopRecording = stop)), limit]);
-  stopRecording = null;
-  await pause(REST_SECONDS);
-  const recording = await recorder.stop();
-  return keep && recording;
-}
-
-// A take is someone's effort, so it waits for a server that is busy or out of reach.
-async function store(name, body) {
-  for (;;) {
-    try {
-      return await request("POST", ["lessons", name, "takes"], body);
-    } catch (error) {
-      if (!error.retryable) throw error;
-      say(`${error.message} Keep this page open: the take will be sent again.`);
-      await pause(2);
-    }
+  if (visit === visits) {
+    write("record", "Stop");
+    $("record").classList.add("recording");
+    say("Recording. Go ahead.");
+    await Promise.race([new Promise((stop) => (stopRecording = stop)), pause(justTalk ? LONGEST_TALK_SECONDS : LONGEST_PHRASE_SECONDS)]);
+    stopRecording = null;
+    await pause(REST_SECONDS);
   }
+  const recording = await recorder.stop();
+  return visit === visits ? recording : null;
 }
 
-async function record() {
-  if (busy) return stopRecording?.(true);
-  busy = true;
-  const [{ name }, line] = [lesson, nextLine()];
+function setBusy(isBusy) {
+  busy = isBusy;
+  // The take is stored under the phrase that was shown when it began.
+  for (const id of ["record-line", "record-top-up", "record-talk", "record-retake", "record-keep"]) $(id).disabled = isBusy;
+  write("record", "Record");
+  $("record").classList.remove("recording");
+}
+
+async function recordTake() {
+  if (busy) return stopRecording?.();
+  const [{ name }, line, visit] = [lesson, nextLine(), visits];
+  const fields = justTalk ? {} : { text: line.text, none_of_these: line === OTHER_SPEECH };
+  setBusy(true);
   try {
     say("Get ready…");
-    const recording = await capture();
-    if (!recording) return;
+    const file = await capture();
+    if (!file) return;
     say("Checking…");
-    const earlier = lastTake;
-    lastTake = await store(name, form(recording, { text: justTalk ? "" : line.text }));
+    const onWait = (error) => visit === visits && say(`${error.message} Keep this page open: the take will be sent again.`);
+    const take = await persistently(() => request("POST", ["lessons", name, "takes"], { file, fields }), onWait);
+    if (visit !== visits) return;
     // Recording a phrase again after a faulty take is the retake.
-    if (earlier?.problems.length && earlier.text && earlier.text === lastTake.text) await deleteTake(earlier);
-    chosenLine = lastTake.problems.length ? line : null;
-    say(lastTake.problems.length ? `${lastTake.problems.join(" ")} Press Record to try again.` : `Good take. “${shownAs(lastTake.text)}” is saved.`);
-    await refresh();
+    if (lastTake?.problems.length && lastTake.text && lastTake.text === take.text) await deleteTake(lastTake);
+    lastTake = take;
+    if (take.problems.length) chosenText = line.text;
+    else moveOnFrom(take);
+    if (!(await rereadLesson())) return;
+    render();
+    say(take.problems.length ? `${take.problems.join(" ")} It does not count. Press Record to try again.` : `Good take. “${labelOf(take)}” is saved.`);
   } catch (error) {
-    say("That take was not saved.");
+    say("That take may not have been saved.");
     throw error;
   } finally {
-    busy = false;
-    $("record").textContent = "Record";
-    $("record").classList.remove("recording");
+    setBusy(false);
   }
 }
 
-$("record").onclick = guarded(record);
+$("record").onclick = guarded(recordTake);
+$("record-line").onchange = ({ target }) => {
+  chosenText = target.value;
+  render();
+};
+$("record-top-up").onclick = () => {
+  [toppingUp, chosenText, justTalk] = [lesson.script.map((line) => line.text), null, false];
+  render();
+  $("record").focus();
+};
 $("record-retake").onclick = guarded(async () => {
-  chosenLine = lesson.script.find((line) => line.text === lastTake.text);
+  const take = lastTake;
+  chosenText = take.text || take.none_of_these ? take.text : null;
   // The next take is stored under this line, so the prompt must show it even if the deletion fails.
   render();
-  await deleteTake(lastTake);
+  await deleteTake(take);
+  await afterChange(take);
   say("Deleted. Press Record when you are ready.");
   $("record").focus();
 });
 $("record-keep").onclick = guarded(async () => {
-  await keepTake(lastTake);
+  const take = await keepTake(lastTake);
+  moveOnFrom(take);
+  await afterChange(take);
   say("Kept.");
   $("record").focus();
 });
 $("record-talk").onclick = () => {
-  if (busy) return;
   justTalk = !justTalk;
   render();
 };
-$("lesson-export").onclick = guarded(async () => download(await request("GET", ["lessons", lesson.name, "archive"]), `${lesson.name}.zip`));

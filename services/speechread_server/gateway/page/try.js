@@ -1,72 +1,62 @@
-// The Try screen: a clip or the camera, with what each track contributed.
+// The Try screen: a clip or the camera, with any model.
 
-import { form, offerModels, request } from "./api.js";
-import { closeCamera, openCamera } from "./camera.js";
-import { $, complain, counted, element, guarded, percent, play } from "./dom.js";
-import { Listener } from "./listener.js";
+import { client, listModels, request } from "./api.js";
+import { $, counted, guarded, option, percent, play, unload, write } from "./dom.js";
+import { Live } from "./live.js";
+import { personName } from "./person.js";
+import { clearResults, showTranscript } from "./results.js";
 
 const NOISE_NAMES = ["none", "faint", "faint", "light", "light", "moderate", "moderate", "loud", "loud", "very loud", "deafening"];
-const TRACKS = { audio: "Sound", visual: "Lips" };
-const KEPT_RESULTS = 20;
+const DOWNLOAD_POLL_MILLISECONDS = 1500;
 const video = $("try-video");
-let chosenModel, listener, clip, downloadTimer;
+let live, clip, upload, downloadTimer;
+let models = [];
 let outlines = [];
-let requests = 0;
+
+const chosenModel = () => models.find(({ id }) => id === $("try-model").value);
 
 export async function enter() {
-  chosenModel = await offerModels($("try-model"), $("try-model").value || localStorage.getItem("model"));
+  const wanted = $("try-model").value || personName();
+  models = await listModels();
+  $("try-model").replaceChildren(...models.map(({ id }) => option(id)));
+  $("try-model").value = (models.find(({ id }) => id === wanted) ?? models.find((model) => model.default) ?? models[0]).id;
   describeModel();
 }
 
 export function leave() {
-  listener?.stop();
+  live?.listener.stop();
+  clearTimeout(downloadTimer);
   video.pause();
 }
 
 function options() {
-  const level = Number($("try-noise").value);
-  return { model: chosenModel().id, outlines: true, added_noise_db: level ? 6 * level - 62 : null };
+  const [level, grammar] = [$("try-noise").disabled ? 0 : Number($("try-noise").value), $("try-grammar").value.trim()];
+  return {
+    model: chosenModel().id,
+    outlines: true,
+    ...(level && { added_noise_db: 6 * level - 62 }),
+    ...(grammar && { grammar }),
+    ...($("try-lips").checked && { require_lips: true }),
+  };
 }
 
-// Says what the chosen model has yet to fetch, and then follows the download for as long as it is chosen.
+// Any client's request may start the download, so it is watched for as long as the model lacks its network.
 async function showDownload() {
-  clearTimeout(downloadTimer);
   const model = chosenModel();
-  if (model.download) {
-    model.download = (await request("GET", ["models", model.id], undefined, { quiet: true }).catch(() => model)).download;
-    clearTimeout(downloadTimer);
-    if (model.download && $("try-download").parentElement.checkVisibility()) downloadTimer = setTimeout(showDownload, 2000);
-  }
+  if (model.download) model.download = (await request("GET", ["models", model.id]).catch(() => model)).download;
   const { megabytes, progress, active } = chosenModel().download ?? {};
-  const size = `${(megabytes / 1000).toFixed(1)} GB`;
-  $("try-download").textContent = !megabytes
-    ? ""
-    : !active
-      ? `The first time, the server downloads ${size} before it answers.`
-      : progress < 1
-        ? `The server has downloaded ${percent(progress)} of ${size}.`
-        : "The server is preparing the model.";
+  const text = progress < 1 ? `The server has downloaded ${percent(progress)} of ${(megabytes / 1000).toFixed(1)} GB.` : "The server is preparing the model.";
+  write("try-download", megabytes && (active || upload || live) ? text : "");
+  clearTimeout(downloadTimer);
+  if (megabytes && !$("try").hidden) downloadTimer = setTimeout(showDownload, DOWNLOAD_POLL_MILLISECONDS);
 }
 
 function describeModel() {
   const { id, modalities, words } = chosenModel();
   const known = `${counted(words.length, "word")}: ${words.slice(0, 12).join(", ")}${words.length > 12 ? "…" : "."}`;
-  $("try-about").textContent = !words.length
-    ? "Any English, from sound alone. To have your lips read, go to Teach."
-    : `${id === "grid-demo" ? "Knows one studio speaker only, and " : "Knows "}${known}`;
-  showDownload();
+  write("try-about", !words.length ? "Any English, from sound alone. To have your lips read, go to Teach." : `${id === "grid-demo" ? "Knows one studio speaker only, and " : "Knows "}${known}`);
   $("try-noise").disabled = !modalities.includes("audio");
-}
-
-function show(utterance) {
-  const tracks = Object.entries(utterance.heard).map(([name, text]) => {
-    const weight = name === "audio" ? utterance.audio_weight : 1 - utterance.audio_weight;
-    const meter = element("meter", { value: weight, ariaHidden: "true" });
-    return element("p", {}, element("b", {}, `${TRACKS[name]}, weight ${percent(weight)}: `), text, meter);
-  });
-  const verdict = utterance.accepted ? `Confidence ${percent(utterance.confidence)}` : `Not accepted. ${utterance.reason}`;
-  const text = element("p", { className: utterance.accepted ? "heard" : "partial", dir: "auto" }, utterance.text);
-  return element("li", { className: "card" }, text, element("p", { className: "hint" }, verdict), ...tracks);
+  showDownload();
 }
 
 function draw(points) {
@@ -81,29 +71,50 @@ function followClip(_, { mediaTime }) {
   video.requestVideoFrameCallback(followClip);
 }
 
+function playFrom(seconds) {
+  video.currentTime = seconds;
+  video.play().catch(() => {});
+}
+
+function cancel(status = "") {
+  upload?.abort();
+  upload = null;
+  $("try-working").hidden = true;
+  write("try-status", status);
+}
+
 async function recognise() {
-  const own = ++requests;
-  $("try-status").textContent = "Recognising…";
+  cancel("Sending the clip…");
+  clearResults();
+  const { signal } = (upload = new AbortController());
+  $("try-progress").removeAttribute("value");
+  $("try-working").hidden = false;
+  const onProgress = (share) => {
+    write("try-status", share ? `Recognising: ${percent(share)}` : "Recognising…");
+    if (share) $("try-progress").value = share;
+  };
   try {
-    const transcript = await request("POST", ["transcriptions"], form(clip, options()));
-    if (own !== requests) return;
+    const transcript = await client.transcribe(clip, options(), { onProgress, signal });
+    if (signal.aborted) return;
+    cancel([transcript.utterances.length ? "" : "No speech was found.", ...transcript.warnings].join(" ").trim());
     outlines = transcript.outlines;
-    $("try-results").replaceChildren(...transcript.utterances.map(show));
-    $("try-status").textContent = [transcript.utterances.length ? "" : "No speech was found.", ...transcript.warnings].join(" ");
-    video.currentTime = 0;
-    video.play().catch(() => {});
+    showTranscript(transcript, playFrom);
+    if (!$("try").hidden) playFrom(0);
   } catch (error) {
-    $("try-status").textContent = "";
+    // The failure of a clip that has since been replaced is nobody's concern.
+    if (signal.aborted) return;
+    cancel();
     throw error;
   }
 }
 
 function reset(file) {
-  listener?.stop();
+  live?.listener.stop();
+  cancel();
+  clearResults();
+  unload(video);
   [clip, outlines] = [file, []];
-  requests++;
   $("try-empty").hidden = true;
-  $("try-results").replaceChildren();
   video.controls = Boolean(file);
   draw(null);
 }
@@ -116,52 +127,45 @@ async function openClip(file) {
 }
 
 function goLive() {
-  const { modalities } = chosenModel();
-  $("try-live").textContent = "Stop";
-  const own = (listener = new Listener(() => openCamera(video, modalities), options(), {
-    partial: (text) => ($("try-partial").textContent = text),
-    final(utterance) {
-      $("try-partial").textContent = "";
-      $("try-results").prepend(show(utterance));
-      $("try-results").children[KEPT_RESULTS]?.remove();
-    },
-    outline: ({ points }) => draw(points),
-    connected: (is, why) => ($("try-status").textContent = is ? "Listening. Say something." : `${why} Reconnecting…`),
-    stopped(error) {
-      if (listener !== own) return;
-      listener = null;
-      closeCamera();
-      draw(null);
-      $("try-live").textContent = "Go live";
-      $("try-status").textContent = $("try-partial").textContent = "";
-      if (error) complain(error);
-    },
-  }));
+  write("try-live", "Stop");
+  $("try-empty").hidden = true;
+  const stopped = () => {
+    live = null;
+    draw(null);
+    unload(video);
+    $("try-empty").hidden = false;
+    write("try-live", "Go live");
+  };
+  live = new Live(chosenModel(), options(), { outline: draw, stopped });
 }
 
 async function applySettings() {
   describeModel();
-  if (listener) {
-    const old = listener;
+  if (live?.model === chosenModel()) {
+    live.listener.renew(options());
+  } else if (live) {
+    live.listener.stop();
     goLive();
-    old.stop();
   } else if (clip) {
     await recognise();
   }
 }
 
 $("try-live").onclick = guarded(() => {
-  if (listener) return listener.stop();
+  if (live) return live.finish();
   reset(null);
   goLive();
 });
 $("try-choose").onclick = () => $("try-file").click();
-$("try-file").onchange = guarded(({ target }) => openClip(target.files[0]).finally(() => (target.value = "")));
-$("try").ondragover = (event) => event.preventDefault();
-$("try").ondrop = guarded((event) => {
-  event.preventDefault();
-  return openClip(event.dataTransfer.files[0]);
+$("try-file").onchange = guarded(({ target }) => {
+  const [file] = target.files;
+  target.value = "";
+  return openClip(file);
 });
-$("try-model").onchange = $("try-noise").onchange = guarded(applySettings);
+$("try-cancel").onclick = () => cancel("Cancelled.");
+addEventListener("drop", (event) => !$("try").hidden && chosenModel() && guarded(openClip)(event.dataTransfer.files[0]));
+$("try-model").onchange = $("try-noise").onchange = $("try-lips").onchange = $("try-apply").onclick = guarded(applySettings);
 $("try-noise").oninput = ({ target }) => (target.ariaValueText = $("try-noise-name").textContent = NOISE_NAMES[target.value]);
+$("try-certificate").append($("certificate-steps").cloneNode(true));
+$("try-certificate").lastChild.removeAttribute("id");
 video.requestVideoFrameCallback?.(followClip);

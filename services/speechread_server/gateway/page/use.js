@@ -1,168 +1,180 @@
-// The Use screen: large text, choices when unsure, speaking aloud, and learning from corrections.
+// The Use screen, which is the patient's. Its board works from what the device remembers, whatever the server does.
 
-import { followTraining, form, offerModels, request } from "./api.js";
-import { openCamera } from "./camera.js";
-import { $, button, complain, element, guarded } from "./dom.js";
-import { Listener } from "./listener.js";
-import { workAsTalkButton } from "./talk-button.js";
+import { listModels, needsKey, TROUBLES } from "./api.js";
+import { showBoard } from "./board.js";
+import { answer, forgetConversation, lineOf, pauseConversation, workConversation } from "./conversation.js";
+import { $, ask, fitText, write } from "./dom.js";
+import { Hearing } from "./hearing.js";
+import { loadOwnVoice } from "./own-voice.js";
+import { choosePerson, personName, readPerson, rememberedPerson } from "./person.js";
+import { preferences } from "./preferences.js";
+import { Scanner } from "./scanning.js";
+import { workSwitch } from "./switch.js";
+import { isVoiceLocked, unlockVoice } from "./voice.js";
 
-const SURE = 0.75;
-const NOISE = 0.01;
-const CHOICES = 3;
-const ECHO_SECONDS = 0.4;
-const MARGIN_SECONDS = 0.6;
-let chosenModel, lesson, listener, last, wakeLock, stream;
-let unmuting;
-let learning = Promise.resolve();
+// A carer may change the lesson or train it on another device.
+const REFRESH_MILLISECONDS = 3000;
+const BOARD_WORKS = "The board still works.";
+const screen = $("use");
+const scanner = new Scanner(screen, () => hearing?.isListening && !preferences.always && $("talk"));
+let person, hearing, timer, wakeLock, keptForOffline;
+let refreshes = 0;
+let wasAnswered = false;
+// The first of these that is not empty is the status.
+const notes = { server: "", session: "", passing: "" };
 
-export async function enter() {
-  chosenModel = await offerModels($("use-model"), localStorage.getItem("model"));
-  show("Your words will appear here.", true);
+export function enter() {
+  if (person?.name !== personName()) forgetConversation();
+  Object.assign(notes, { server: "", session: "", passing: "" });
+  for (const word of ["yes", "no"]) {
+    write(`use-${word}`, preferences[word]);
+    fitText($(`use-${word}`));
+  }
+  takeUp(rememberedPerson());
+  if (preferences.scanning) scanner.start(preferences.scanSeconds);
   $("talk").focus();
   keepAwake();
-  await prepare();
+  refresh();
 }
 
 export function leave() {
-  listener?.stop();
+  refreshes++;
+  clearTimeout(timer);
+  scanner.stop();
+  hearing?.close();
+  hearing = null;
   wakeLock?.release();
-  window.speechSynthesis?.cancel();
+  wakeLock = null;
+  pauseConversation();
 }
 
-const say = (text) => ($("use-status").textContent = text);
-const typed = (text) => lesson?.script.find((line) => line.text === text)?.shown ?? text;
-const camera = async () => (stream = await openCamera($("use-video"), chosenModel().modalities));
+function note(kind, text) {
+  notes[kind] = text;
+  const isMute = preferences.aloud && preferences.always && isVoiceLocked();
+  write("use-status", notes.server || notes.session || notes.passing || (isMute ? "Tap the screen once, so that it may speak aloud." : ""));
+  fitText($("use-status"));
+}
+
+const say = (text) => note("passing", text);
 
 async function keepAwake() {
-  if (!$("use").hidden && !document.hidden) wakeLock = await navigator.wakeLock?.request("screen").catch(() => null);
+  if (screen.hidden || document.hidden || wakeLock?.released === false) return;
+  wakeLock = await navigator.wakeLock?.request("screen").catch(() => null);
+  if (screen.hidden) wakeLock?.release();
 }
 
-async function prepare() {
-  listener?.stop();
-  forget();
-  // A key that only recognises may not list lessons, and then makes no corrections.
-  lesson = await request("GET", ["lessons"], null, { quiet: true }).then((all) => all.find(({ name }) => name === chosenModel().id), () => null);
-  $("use-meant").replaceChildren(...(lesson?.script ?? []).map((line) => element("option", { value: line.text }, line.shown)));
-  $("use-learning").hidden = !lesson;
-  $("use-back").hidden = !lesson || !chosenModel().can_roll_back;
-  $("use-video").parentElement.hidden = !chosenModel().modalities.includes("visual");
-  if ($("use").hidden) return;
-  await camera();
-  if ($("use-always").checked && !listener) listen();
+async function refresh() {
+  if (screen.hidden) return;
+  const own = ++refreshes;
+  clearTimeout(timer);
+  try {
+    if (!personName()) await adoptDefault();
+    const read = personName() ? await readPerson() : person;
+    if (own !== refreshes) return;
+    takeUp(read);
+    note("server", read.model ? "" : read.name ? `“${read.name}” has no trained model. ${BOARD_WORKS}` : "Nobody is chosen yet.");
+  } catch (error) {
+    if (own !== refreshes) return;
+    note("server", `${needsKey(error) ? "This device needs a key: open Settings." : error.message} ${BOARD_WORKS}`);
+  }
+  timer = setTimeout(refresh, REFRESH_MILLISECONDS);
 }
 
-function show(text, tentative = false) {
-  // A screen reader would stumble over every partial.
-  $("use-text").ariaLive = tentative ? "off" : "polite";
-  $("use-text").classList.toggle("tentative", tentative);
-  $("use-text").textContent = text;
+// A default that someone has chosen for the server will do for a new device, which then keeps it.
+async function adoptDefault() {
+  const chosen = (await listModels()).find((model) => model.default && model.owned_by === "user");
+  if (chosen && !personName()) choosePerson(chosen.id);
 }
 
-function forget() {
-  last = null;
-  $("use-choices").replaceChildren();
-  $("use-correct").hidden = true;
+function takeUp(read) {
+  person = read;
+  write("use-person", person.name ?? "");
+  showBoard(person.lines);
+  if (preferences.ownVoice) loadOwnVoice(person).catch(() => {});
+  if (hearing && String(hearing.model.modalities) !== String(person.model?.modalities)) {
+    hearing.close();
+    hearing = null;
+  }
+  if (hearing) return hearing.takeUp(person.model);
+  if (person.model) startHearing();
+  showTalkButton();
 }
 
-function announce(text) {
-  show(typed(text));
-  if (!$("use-aloud").checked) return;
-  // The microphone is muted meanwhile, or the page would hear its own voice and repeat itself for ever.
-  const mute = (muted) => stream?.getAudioTracks().forEach((track) => (track.enabled = !muted));
-  const unmuteIn = (seconds) => {
-    clearTimeout(unmuting);
-    unmuting = setTimeout(() => mute(false), 1000 * seconds);
-  };
-  const speech = new SpeechSynthesisUtterance(typed(text));
-  // A voice that is not the device's own would send the phrase to its maker.
-  const voices = speechSynthesis.getVoices().filter((voice) => voice.localService);
-  speech.voice = voices.find((voice) => voice.default) ?? voices.find((voice) => voice.lang.startsWith(navigator.language.slice(0, 2))) ?? null;
-  speech.onend = speech.onerror = () => unmuteIn(ECHO_SECONDS);
-  mute(true);
-  // Some browsers never report the end.
-  unmuteIn(3 + text.length / 5);
-  speechSynthesis.speak(speech);
+function startHearing() {
+  hearing = new Hearing(person.name, person.model, {
+    // A guess is not for onlookers to act on, so it stays small.
+    partial: (text) => text && say(`${lineOf(text).shown}…`),
+    final: onFinal,
+    state: (state) => note("session", TROUBLES[state] ? `${TROUBLES[state]} ${BOARD_WORKS}` : ""),
+    change: showTalkButton,
+    stopped(error, wasFinishing) {
+      if (error) note("session", `${error.message} ${BOARD_WORKS}`);
+      else if (wasFinishing && !wasAnswered) say("Nothing was understood. Try again.");
+    },
+  });
+  if (preferences.always) hearing.listen();
+  else hearing.watch();
+  keptForOffline ??= keepForOffline();
+}
+
+function showTalkButton() {
+  const { isListening = false, isFinishing } = hearing ?? {};
+  $("talk").ariaPressed = String(isListening);
+  $("talk").ariaDisabled = String(Boolean(person.name) && !hearing);
+  write("talk", !person.name ? "Choose who is speaking" : isFinishing ? "Reading…" : isListening ? "Listening… press to stop" : "Press to talk");
 }
 
 function onFinal(utterance, recording) {
-  // A cough or a bystander must neither end the listening nor wipe a phrase that is being read.
-  const asked = listener.finishing || !$("use-always").checked;
-  if (!utterance.accepted && !listener.finishing && (!utterance.text || (!asked && utterance.confidence < NOISE))) {
-    return say("That was not one of your phrases.");
-  }
-  if (!$("use-always").checked && !isHeld()) listener.stop();
-  forget();
-  if (utterance.accepted && (utterance.confidence >= SURE || utterance.alternatives.length < 2)) {
-    announce(utterance.text);
-    say("");
-  } else {
-    const choices = utterance.alternatives.slice(0, CHOICES);
-    show(choices.length ? "Did you mean…" : "Not understood", true);
-    say(choices.length ? "Not sure. Choose what you said, or say it again." : "That was not one of your phrases. Try again.");
-    $("use-choices").append(...choices.map(({ text }) => button(typed(text), () => correct(text), { dir: "auto" })));
-  }
-  last = { utterance, recording };
-  $("use-correct").hidden = !lesson || Boolean(lesson.grammar);
-  $("use-meant").value = utterance.text;
+  // A cough or a twitch must neither end the listening nor wipe the choices that are being read.
+  if (!utterance.text) return say("That was not one of your phrases.");
+  wasAnswered = true;
+  if (!preferences.always && !isHeld()) hearing.watch();
+  answer({ utterance, recording });
 }
 
-async function correct(text) {
-  const [{ utterance, recording }, taught] = [last, lesson];
-  forget();
-  announce(text);
+function talk() {
+  if (!person.name) return askWho();
+  if (hearing?.isListening) return hearing.finish();
+  wasAnswered = false;
+  notes.session = "";
   say("");
-  $("talk").focus();
-  if (!taught || !$("use-learn").checked) return;
-  const excerpt = { text, start: Math.max(utterance.start - MARGIN_SECONDS, 0), end: utterance.end + MARGIN_SECONDS };
-  const { problems } = await request("POST", ["lessons", taught.name, "takes"], form(recording, excerpt));
-  if (problems.length) return say(`${problems.join(" ")} Nothing was learnt from that recording. You can keep or delete it under Teach.`);
-  say("Saved as a new example. Learning from it…");
-  // One after another, so that the latest model is the one with every correction.
-  learning = learning.catch(() => {}).then(async () => followTraining((await request("POST", ["lessons", taught.name, "trainings"])).id));
-  await learning;
-  $("use-back").hidden = false;
-  say("Learnt from your correction.");
+  hearing?.listen();
 }
 
-function listen() {
-  const setButton = (on) => Object.assign($("talk"), { ariaPressed: String(on), textContent: on ? "Listening… press to stop" : "Press to talk" });
-  let answered = false;
-  setButton(true);
-  listener = new Listener(camera, { model: chosenModel().id }, {
-    partial(text) {
-      // In a restless room, a guess must not wipe the last phrase while someone is reading it.
-      if ($("use-always").checked) say(text && `${text}…`);
-      else show(text, true);
-    },
-    final(utterance, recording) {
-      answered = true;
-      onFinal(utterance, recording);
-    },
-    connected: (is, why) => say(is ? "" : `${why} Reconnecting…`),
-    stopped(error) {
-      if (listener.finishing && !answered) say("Nothing was understood. Try again.");
-      listener = null;
-      setButton(false);
-      if (error) complain(error);
-    },
-  });
+async function askWho() {
+  const models = await listModels().catch(() => null);
+  const names = models?.filter((model) => model.owned_by === "user").map(({ id }) => id);
+  if (!names?.length) return void (location.hash = models ? "teach" : "settings");
+  choosePerson(await ask("Who uses this device?", names));
+  await refresh();
 }
 
-const isHeld = workAsTalkButton($("talk"), { toggle: guarded(() => (listener ? listener.finish() : listen())), release: () => listener?.finish() });
+// Lets the page open again while the server is away. Browsers allow that only with a certificate that they trust.
+async function keepForOffline() {
+  try {
+    await navigator.serviceWorker.register("page/offline.js", { scope: "./" });
+    const files = performance.getEntriesByType("resource").map(({ name }) => name).filter((url) => /\.(js|css)$/.test(url) && !url.includes("/v1/"));
+    await (await caches.open("speechread")).addAll(["./", ...new Set(files)]);
+  } catch {
+    // The page that is open goes on working without it.
+  }
+}
+
+workConversation({ person: () => person, say, mute: (isMuted) => hearing?.mute(isMuted), learnt: refresh });
+const isHeld = workSwitch(screen, $("talk"), {
+  press: (byKey) => (byKey && scanner.isRunning ? scanner.press() : talk()),
+  release: () => !scanner.isRunning && !hearing?.isFinishing && !preferences.always && hearing?.finish(),
+  takesEveryTap: () => scanner.isRunning && preferences.tapAnywhere,
+});
+$("choices").addEventListener("offered", () => scanner.isRunning && !preferences.always && scanner.enter($("choices")));
 document.addEventListener("visibilitychange", keepAwake);
-for (const id of ["use-aloud", "use-always", "use-learn"]) {
-  $(id).checked = JSON.parse(localStorage.getItem(id)) ?? $(id).checked;
-  $(id).addEventListener("change", () => localStorage.setItem(id, $(id).checked));
+// Safari grants speech and the wake lock only inside a tap or a key press.
+for (const type of ["click", "keydown"]) {
+  const unlock = ({ isTrusted }) => {
+    if (!isTrusted || screen.hidden) return;
+    unlockVoice();
+    keepAwake();
+    say(notes.passing);
+  };
+  addEventListener(type, unlock, { capture: true });
 }
-$("use-always").onchange = guarded(prepare);
-$("use-model").onchange = guarded(() => {
-  localStorage.setItem("model", $("use-model").value);
-  return prepare();
-});
-$("use-fix").onclick = guarded(() => $("use-meant").value && correct($("use-meant").value));
-$("use-back").onclick = guarded(async () => {
-  await request("POST", ["models", chosenModel().id, "rollback"]);
-  await prepare();
-  $("use-back").hidden = false;
-  say("The previous version is in use.");
-});

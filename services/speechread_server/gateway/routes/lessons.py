@@ -3,9 +3,9 @@
 import tempfile
 from collections import Counter
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import anyio
 from anyio.to_thread import run_sync
@@ -14,15 +14,19 @@ from fastapi.responses import FileResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
 from speechread.errors import SpeechreadError
+from speechread.model.model import Model
 from speechread.teaching.archive import export_lesson, import_lesson
-from speechread.teaching.lessons import Lesson, Plan, Take, check_take_size, lessons_in, new_take
-from speechread.teaching.script import script
+from speechread.teaching.lessons import Lesson, Plan, Take, check_take_size, lessons_in, new_take, take_text
+from speechread.teaching.material import Material
+from speechread.teaching.script import require_distinct, reworded_texts, script
 from speechread_server.gateway.access import AdminRoute
 from speechread_server.gateway.dispatch import Dispatch
+from speechread_server.gateway.slashes import Name
 from speechread_server.queue.transport import CHUNK_BYTES
 
 router = APIRouter(prefix="/v1/lessons", tags=["Teaching"], route_class=AdminRoute)
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+ModelState = Literal["untrained", "current", "behind", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -30,16 +34,27 @@ class PlanBody:
     """Give `phrases`, or a `grammar`. Without a `voice`, only the lips are learnt.
 
     With the `revision` that was read, or an empty one for a new lesson, nobody else's change is overwritten.
-    `name`, `script` and `takes` have no effect. They let a lesson that was read be edited and sent back whole.
+    `reworded` leads from old phrases to new ones, which get their takes.
+    The other fields have no effect. They let a lesson that was read be edited and sent back whole.
     """
 
     voice: bool
     phrases: list[str] = field(default_factory=list)
     grammar: str | None = None
     revision: str | None = None
+    reworded: dict[str, str] = field(default_factory=dict)
     name: str | None = None
     script: list[Any] | None = None
     takes: list[Any] | None = None
+    model_state: str | None = None
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a take says: a `text`, or `none_of_these`."""
+
+    text: str = ""
+    none_of_these: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,10 +72,13 @@ class TakeInfo:
     created: float
     problems: list[str]
     kept: bool
+    has_face: bool
+    none_of_these: bool
+    correction: bool
 
     @classmethod
     def of(cls, take: Take) -> "TakeInfo":
-        return cls(take.id, take.text, take.created, take.problems, take.kept)
+        return cls(*(getattr(take, each.name) for each in fields(cls)))
 
 
 @dataclass(frozen=True)
@@ -72,9 +90,10 @@ class LessonInfo:
     script: list[ScriptLine]
     takes: list[TakeInfo]
     revision: str
+    model_state: ModelState
 
 
-def _lesson(name: str, dispatcher: Dispatch) -> Lesson:
+def _lesson(name: Name, dispatcher: Dispatch) -> Lesson:
     lesson = Lesson(dispatcher.models, name)
     if dispatcher.models.is_ours(name):
         raise SpeechreadError("invalid_request", f'"{name}" comes with speechread. Choose another name.', "name")
@@ -90,31 +109,40 @@ def list_lessons(dispatcher: Dispatch) -> list[LessonInfo]:
     lessons = []
     for lesson in lessons_in(dispatcher.models):
         with suppress(SpeechreadError):
-            lessons.append(read_lesson(lesson))
+            lessons.append(read_lesson(lesson, dispatcher))
     return lessons
 
 
 @router.get("/{name}")
-def read_lesson(lesson: Named) -> LessonInfo:
+def read_lesson(lesson: Named, dispatcher: Dispatch) -> LessonInfo:
     """With its script: what to record, and how much of it has been."""
     plan, takes = lesson.plan(), lesson.takes()
     texts = [take.text for take in takes if take.usable]
     counts = Counter(texts)
     lines = [ScriptLine(*line, counts[line.text]) for line in script(plan, texts)]
     described = list(map(TakeInfo.of, takes))
-    return LessonInfo(lesson.name, plan.voice, plan.phrases, plan.grammar, lines, described, plan.revision)
+    state = _model_state(dispatcher.models.find(lesson.name), Material.of(plan, takes))
+    return LessonInfo(lesson.name, plan.voice, plan.phrases, plan.grammar, lines, described, plan.revision, state)
+
+
+def _model_state(model: Model | None, material: Material) -> ModelState:
+    if model is None:
+        return "untrained"
+    digest = model.provenance.lesson_digest
+    return "current" if digest == material.digest else "behind" if digest else "unknown"
 
 
 @router.put("/{name}")
-def put_lesson(lesson: Named, body: PlanBody) -> LessonInfo:
+def put_lesson(lesson: Named, body: PlanBody, dispatcher: Dispatch) -> LessonInfo:
     """Begins a lesson for the model of this name, or changes what it is to say. Takes stay."""
     plan = Plan(body.voice, body.phrases, body.grammar)
     script(plan)
     try:
-        lesson.save_plan(plan, body.revision)
+        require_distinct(plan.phrases, lesson.plan().phrases if lesson.exists else ())
+        lesson.save_plan(plan, body.revision, reworded_texts(body.reworded, plan))
     except UnicodeEncodeError:
         raise SpeechreadError("invalid_request", "The text holds half of a character.", "phrases") from None
-    return read_lesson(lesson)
+    return read_lesson(lesson, dispatcher)
 
 
 @router.delete("/{name}", status_code=204)
@@ -133,10 +161,12 @@ async def add_take(
         float, Form(ge=0, le=1e6, description="Where the phrase lies in a longer recording. Only that part is kept.")
     ] = 0,
     end: Annotated[float | None, Form(gt=0, le=1e6)] = None,
+    none_of_these: Annotated[bool, Form(description="It says something that is none of the phrases.")] = False,
+    correction: Annotated[bool, Form(description="Marks a take that was labelled in use.")] = False,
 ) -> TakeInfo:
     """Stores and checks a take. One with `problems` is stored, but not learnt from unless it is kept."""
-    take = new_take(text, file.filename or "", start, end)
-    if not take.text and not (await run_sync(lesson.plan)).voice:
+    take = new_take(text, file.filename or "", start, end, none_of_these=none_of_these, correction=correction)
+    if not (take.text or none_of_these) and not (await run_sync(lesson.plan)).voice:
         raise SpeechreadError("invalid_request", "Without a voice, a take needs its text.", "text")
     check_take_size(size := file.size or 0)
     if not size:
@@ -162,7 +192,15 @@ async def add_take(
 @router.post("/{name}/takes/{id}/keep")
 def keep_take(lesson: Named, id: str) -> TakeInfo:
     """Has a take learnt from in spite of its `problems`."""
-    return TakeInfo.of(lesson.amend_take(lesson.take(id).id, kept=True))
+    return TakeInfo.of(lesson.keep_take(id))
+
+
+@router.put("/{name}/takes/{id}/label")
+def relabel_take(lesson: Named, id: str, label: Label) -> TakeInfo:
+    """Changes what a take is held to say."""
+    if not ((text := take_text(label.text, label.none_of_these)) or label.none_of_these):
+        raise SpeechreadError("invalid_request", 'Give a "text", or "none_of_these".', "text")
+    return TakeInfo.of(lesson.amend_take(lesson.take(id).id, text=text, none_of_these=label.none_of_these))
 
 
 @router.get("/{name}/takes/{id}", response_class=Response, responses={200: {"content": {"video/*": {}}}})
@@ -193,7 +231,7 @@ def export_archive(lesson: Named) -> Response:
 
 
 @router.post("/{name}/archive")
-def import_archive(lesson: Named, file: UploadFile) -> LessonInfo:
+def import_archive(lesson: Named, file: UploadFile, dispatcher: Dispatch) -> LessonInfo:
     """Adds an exported lesson's phrases and takes to this one, which need not exist."""
     import_lesson(lesson, file.file)
-    return read_lesson(lesson)
+    return read_lesson(lesson, dispatcher)

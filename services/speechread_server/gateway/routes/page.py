@@ -1,4 +1,4 @@
-"""The web page's files."""
+"""The web page's files, the JavaScript client, and the certificate that a tablet installs."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
 from speechread.errors import SpeechreadError
+from speechread_server.gateway.dispatch import Dispatch
 
 FILES = {path.name: path for path in (Path(__file__).parent.parent / "page").iterdir()}
 # Windows takes these from its registry, where scripts are often plain text.
@@ -14,6 +15,8 @@ HEADERS = {
     "Content-Security-Policy": "default-src 'self'; media-src blob:; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
+    # offline.js answers for the page itself, which lies one folder up.
+    "Service-Worker-Allowed": "../",
 }
 
 router = APIRouter(include_in_schema=False)
@@ -22,6 +25,21 @@ router = APIRouter(include_in_schema=False)
 @router.get("/")
 def page() -> Response:
     return page_file("index.html")
+
+
+@router.get("/speechread.js")
+def client_module() -> Response:
+    return page_file("speechread.js")
+
+
+@router.get("/authority.crt")
+def authority(dispatcher: Dispatch) -> Response:
+    from speechread_server.gateway.certificates import authority_in
+
+    path = dispatcher.settings.certificate
+    if (content := authority_in(path) if path else None) is None:
+        raise SpeechreadError("not_found", "This server has no certificate of its own making to install.")
+    return Response(content, headers=HEADERS, media_type="application/x-x509-ca-cert")
 
 
 @router.get("/page/{name}")

@@ -1,9 +1,9 @@
 """Training a lesson's model."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
 from speechread.errors import Error
 from speechread_server.gateway.access import AdminRoute
@@ -29,11 +29,16 @@ class Training:
 
 
 @router.post("/v1/lessons/{name}/trainings", status_code=202)
-def start_training(lesson: Named, dispatcher: Dispatch, response: Response) -> Training:
+def start_training(
+    lesson: Named,
+    dispatcher: Dispatch,
+    response: Response,
+    recorded_only: Annotated[bool, Query(description="Leave out phrases that have no takes yet.")] = False,
+) -> Training:
     """If it fails, the takes and the model stay as they were."""
     lesson.plan()
     dispatcher.models.path_for(lesson.name)
-    job = dispatcher.submit_training(lesson.name)
+    job = dispatcher.submit_training(lesson.name, recorded_only)
     response.headers["Location"] = f"/v1/trainings/{job.id}"
     return Training(job.id, "queued")
 

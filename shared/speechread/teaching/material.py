@@ -1,0 +1,74 @@
+"""Which of a lesson's takes a training learns from, and a digest that tells whether a model has learnt just those."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from speechread.language.grammar import compile_grammar
+from speechread.model.model import Model
+from speechread.teaching.lessons import Plan, Take
+from speechread.teaching.script import grammar_of, script
+
+
+@dataclass(frozen=True)
+class Material:
+    voice: bool
+    grammar: str
+    takes: list[Take]
+    """Of the grammar's phrases, and of free talk."""
+    none_of_these: list[Take]
+    """Of speech that is none of the phrases, and so should be rejected."""
+    faulty: list[Take]
+    """Those that would be among the others but for their problems."""
+
+    @classmethod
+    def of(cls, plan: Plan, takes: Sequence[Take]) -> "Material":
+        """Takes of phrases that have been dropped are kept in the lesson, but teach nothing."""
+        compiled = compile_grammar(grammar := grammar_of(plan))
+        words = set(compiled.words)
+
+        def teaches(take: Take) -> bool:
+            if said := take.text.split():
+                return words.issuperset(said) if plan.grammar else compiled.log_weight(said) == 0
+            return plan.voice or take.none_of_these
+
+        relevant = list(filter(teaches, takes))
+        return cls(
+            plan.voice,
+            grammar,
+            [take for take in relevant if take.usable and not take.none_of_these],
+            [take for take in relevant if take.usable and take.none_of_these],
+            [take for take in relevant if not take.usable],
+        )
+
+    @property
+    def missing_words(self) -> list[str]:
+        return sorted(set(compile_grammar(self.grammar).words).difference(*(take.text.split() for take in self.takes)))
+
+    @property
+    def has_free_talk(self) -> bool:
+        return not all(take.text for take in self.takes)
+
+    @property
+    def digest(self) -> str:
+        """Capitals, punctuation and the order of phrases change no model, and so do not change this."""
+        labels = sorted((take.id, take.text, take.none_of_these) for take in (*self.takes, *self.none_of_these))
+        content = msgspec.json.encode([self.voice, sorted(self.grammar.splitlines()), labels])
+        return hashlib.sha256(content).hexdigest()[:16]
+
+
+def recorded_part(plan: Plan, takes: Sequence[Take], present: Model | None) -> Plan:
+    """The plan without what has yet to be recorded. `present` is the model that the lesson has so far."""
+    material = Material.of(plan, takes)
+    missing = set(material.missing_words)
+    if present and material.has_free_talk:
+        missing -= set(present.lexicon.words)
+    if not missing:
+        return plan
+    if plan.grammar is not None:
+        # Words cannot be cut out of a grammar's text, so the one that was last trained stays.
+        return msgspec.structs.replace(plan, grammar=present.grammar) if present and present.grammar else plan
+    phrases = [line.shown for line in script(plan) if missing.isdisjoint(line.text.split())]
+    return msgspec.structs.replace(plan, phrases=phrases or plan.phrases)
