@@ -26,19 +26,17 @@ window.devices = {
   function paint() {
     const pen = Object.assign(canvas.getContext("2d"), { fillStyle: "gray", globalAlpha: 1 });
     pen.fillRect(0, 0, canvas.width, canvas.height);
-    const [width, height] = [player.videoWidth * devices.zoom, player.videoHeight * devices.zoom];
+    const scale = (devices.zoom * canvas.height) / player.videoHeight;
+    const [width, height] = [player.videoWidth * scale, player.videoHeight * scale];
     if (width) pen.drawImage(player, (canvas.width - width) / 2, (canvas.height - height) / 2, width, height);
     Object.assign(pen, { fillStyle: "black", globalAlpha: 1 - devices.light }).fillRect(0, 0, canvas.width, canvas.height);
   }
 
-  devices.load = (base64) => {
+  devices.load = async (base64) => {
     player.src = URL.createObjectURL(blobOf(base64));
-    return new Promise((loaded) => {
-      player.onloadeddata = () => {
-        if (canvas.width !== player.videoWidth) Object.assign(canvas, { width: player.videoWidth, height: player.videoHeight });
-        loaded();
-      };
-    });
+    // A video that has never played draws nothing.
+    await player.play();
+    player.pause();
   };
   devices.perform = async () => {
     player.currentTime = 0;
@@ -50,7 +48,7 @@ window.devices = {
     devices.stream.getTracks().forEach((track) => track.stop());
   };
 
-  navigator.mediaDevices.getUserMedia = async (wanted) => {
+  MediaDevices.prototype.getUserMedia = async (wanted) => {
     devices.asked.push(wanted);
     if (devices.isUnplugged) throw new DOMException("", "NotFoundError");
     devices.painter ??= setInterval(paint, 20);
@@ -68,7 +66,7 @@ window.devices = {
   window.MediaRecorder = function (stream, options) {
     if (devices.tape) {
       return {
-        start() { this.ondataavailable({ data: blobOf(devices.tape) }); },
+        start() { queueMicrotask(() => this.ondataavailable({ data: blobOf(devices.tape) })); },
         stop() { Object.assign(this, { state: "inactive" }).onstop(); },
       };
     }
@@ -107,7 +105,7 @@ window.devices = {
     if (speech.text) devices.spoken.push({ text: speech.text, lang: speech.lang, voice: speech.voice?.name ?? null, microphones });
     setTimeout(() => speech.onend?.());
   };
-  Object.defineProperty(window, "speechSynthesis", { value: { speak, cancel() {}, getVoices: () => devices.voices } });
+  Object.assign(speechSynthesis, { speak, getVoices: () => devices.voices });
 
   const start = AudioBufferSourceNode.prototype.start;
   AudioBufferSourceNode.prototype.start = function () {

@@ -93,8 +93,8 @@ class Visitor:
         self.device("perform()")
 
     def is_answered(self, *texts, accepted, **more):
-        self.until("listening()?.start")
-        self.page.evaluate("(given) => devices.answer(given)", utterance(*texts, accepted=accepted, **more))
+        given = utterance(*texts, accepted=accepted, **more)
+        eventually(lambda: self.page.evaluate("(given) => devices.listening() && (devices.answer(given), true)", given))
 
     def download(self, name):
         with self.page.expect_download() as download:

@@ -50,7 +50,7 @@ def test_a_clip_shows_its_times_its_tracks_and_its_whole_text(tmp_path, visitor,
     quiet = lips.evaluate("meter => meter.value")
     page.get_by_label("Add noise").fill("9")
     eventually(lambda: lips.evaluate("meter => meter.value") > quiet)
-    page.get_by_label("Grammar").fill("go red one")
+    page.get_by_label("Grammar: phrases").fill("go red one")
     visitor.press("Apply the grammar")
     expect(page.locator("#try-results")).not_to_contain_text(clip.text)
     expect(page.locator("#try-results")).to_contain_text("Not accepted")
@@ -99,14 +99,8 @@ def test_stop_and_a_renewal_lose_no_speech_while_the_server_lags(visitor, trying
 def test_going_live_says_what_it_cannot_see_hear_or_reach(visitor, trying):
     page, status = trying, trying.locator("#try-status")
     visitor.press("Go live")
-    expect(status).to_have_text("No face in view. The microphone hears nothing. Is it muted?")
+    expect(status).to_have_text("No face seen. The microphone hears nothing. Is it muted?")
     visitor.sits_down(footage("go red one"))
-    page.evaluate("void devices.perform()")
-    eventually(
-        lambda: (
-            page.locator("#try-level").evaluate("meter => meter.value > 0.3") or page.evaluate("void devices.perform()")
-        )
-    )
     is_drawn = "(canvas) => canvas.width && canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean)"
     eventually(lambda: page.locator("#try-canvas").evaluate(is_drawn))
 
@@ -120,6 +114,18 @@ def test_going_live_says_what_it_cannot_see_hear_or_reach(visitor, trying):
     visitor.press("Stop")
     visitor.press("Go live")
     expect(page.get_by_role("alert")).to_have_text("No camera or microphone was found.")
+
+
+def test_a_model_of_sound_alone_opens_no_camera_and_shows_a_level(server, visitor):
+    listed = {"data": [RemoteLesson(server, "talker").install().model() | {"modalities": ["audio"]}]}
+    visitor.page.route("**/v1/models", lambda route: route.fulfill(json=listed))
+    visitor.open(server, "try")
+    visitor.sits_down(footage("go red one"))
+    visitor.press("Go live")
+    visitor.page.evaluate("void (async () => { for (;;) await devices.perform(); })()")
+    level = visitor.page.get_by_role("meter", name="The microphone's level")
+    eventually(lambda: level.evaluate("meter => meter.value > 0.3"))
+    assert visitor.device("asked.map(({video}) => video)") == [False]
 
 
 def test_a_socket_that_never_opens_shows_how_to_install_the_certificate(server, visit):

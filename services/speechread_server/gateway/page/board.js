@@ -2,8 +2,9 @@
 
 import { $, element, fitText, write } from "./dom.js";
 
-const CELL_PIXELS = { width: 150, height: 50 };
+const CELL_PIXELS = { width: 150, height: 46 };
 const MOST = { columns: 4, rows: 5 };
+const FEWEST_CELLS = 6;
 let onPick;
 let [all, recent, page] = [[], null, 0];
 
@@ -33,8 +34,11 @@ export function showAllPhrases() {
 function render(wanted) {
   const [board, lines] = [$("board"), recent ?? all];
   const room = (pixels, cell, most) => Math.min(Math.max(Math.floor(pixels / cell), 1), most);
-  const columns = room(board.clientWidth, CELL_PIXELS.width, MOST.columns);
-  const rows = room(board.clientHeight, CELL_PIXELS.height, MOST.rows);
+  // A few phrases get larger buttons.
+  const count = Math.max(all.length, FEWEST_CELLS);
+  const mostRows = room(board.clientHeight, CELL_PIXELS.height, MOST.rows);
+  const columns = Math.min(room(board.clientWidth, CELL_PIXELS.width, MOST.columns), Math.max(Math.ceil(count / mostRows), 2));
+  const rows = Math.min(mostRows, Math.ceil(count / columns));
   const pages = Math.max(Math.ceil(lines.length / (columns * rows)), 1);
   page = wanted % pages;
   const cell = (line) => element("button", { type: "button", dir: "auto", onclick: () => onPick(line) }, line.shown);

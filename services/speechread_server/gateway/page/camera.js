@@ -3,6 +3,8 @@
 const PROBLEMS = {
   NotAllowedError: "The browser was not allowed to use the camera or microphone. Allow it beside the address, then try again.",
   NotFoundError: "No camera or microphone was found.",
+  // WebKit says this when there is none.
+  OverconstrainedError: "No camera or microphone was found.",
   NotReadableError: "Another program is using the camera or microphone.",
 };
 let held = null;

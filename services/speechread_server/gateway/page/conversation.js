@@ -34,7 +34,7 @@ export function workConversation(handlers) {
     settle(null);
     undo();
   };
-  new ResizeObserver(() => fitText($("use-text"))).observe($("use-text"));
+  new ResizeObserver(() => $("use").querySelectorAll("#use-text, #use-status, #choices *, #use-quick *").forEach(fitText)).observe($("use"));
 }
 
 // Another person's words must not stay on the screen.
@@ -54,8 +54,13 @@ export function pauseConversation() {
 // `attempt` has the `utterance` and its `recording()`. Only the server's verdict lets it be spoken.
 export function answer(attempt) {
   const { accepted, text } = attempt.utterance;
-  if (accepted) tell(lineOf(text), () => offerChoices(attempt, text));
-  else offerChoices(attempt);
+  if (accepted) return tell(lineOf(text), () => offerChoices(attempt, text));
+  // After a press, the last phrase would pass for the answer. With no press, a twitch must not wipe it.
+  if (!preferences.always) {
+    settle(null);
+    show("Did you mean…", "faint");
+  }
+  offerChoices(attempt);
 }
 
 export const lineOf = (text) => on.person().lines.find((line) => line.text === text) ?? { text, shown: text };
@@ -77,7 +82,7 @@ function offerChoices(attempt, wrongText) {
   const choices = lines.map((line) => ({ shown: line.shown, pick: () => choose(attempt, line, wrongText) }));
   awaitingBoard = null;
   offer(choices, { shown: "None of these", pick: () => chooseNone(attempt, wrongText) });
-  on.say(wrongText ? "Taken back. What did you say?" : "Not sure. Choose what you said, or say it again.");
+  on.say(wrongText ? "Taken back. What did you say?" : "Not sure. Choose, or say it again.");
 }
 
 function choose(attempt, line, wrongText) {

@@ -11,12 +11,12 @@ const GONE_SECONDS = 0.7;
 const SAMPLE_PIXELS = 16;
 
 export const FACE_NOTES = {
-  waiting: "Looking for your face…",
-  found: "Your face is in view",
-  dark: "Too dark: add light",
-  far: "Too far: move nearer",
-  gone: "No face in view",
-  late: "The server is slow",
+  waiting: "Looking…",
+  found: "Face found",
+  dark: "Too dark",
+  far: "Too far away",
+  gone: "No face seen",
+  late: "Server is slow",
 };
 
 export class FaceWatch {

@@ -19,7 +19,8 @@ const screen = $("use");
 const scanner = new Scanner(screen, () => hearing?.isListening && !preferences.always && $("talk"));
 let person, hearing, timer, wakeLock, keptForOffline;
 let refreshes = 0;
-let wasAnswered = false;
+// Since the last press.
+let [wasHeard, wasAnswered] = [false, false];
 // The first of these that is not empty is the status.
 const notes = { server: "", session: "", passing: "" };
 
@@ -102,8 +103,11 @@ function takeUp(read) {
 
 function startHearing() {
   hearing = new Hearing(person.name, person.model, {
-    // A guess is not for onlookers to act on, so it stays small.
-    partial: (text) => text && say(`${lineOf(text).shown}…`),
+    partial(text) {
+      wasHeard ||= Boolean(text);
+      // A guess is not for onlookers to act on, so it stays small.
+      if (text) say(`${lineOf(text).shown}…`);
+    },
     final: onFinal,
     state: (state) => note("session", TROUBLES[state] ? `${TROUBLES[state]} ${BOARD_WORKS}` : ""),
     change: showTalkButton,
@@ -127,7 +131,7 @@ function showTalkButton() {
 function onFinal(utterance, recording) {
   // A cough or a twitch must neither end the listening nor wipe the choices that are being read.
   if (!utterance.text) return say("That was not one of your phrases.");
-  wasAnswered = true;
+  wasHeard = wasAnswered = true;
   if (!preferences.always && !isHeld()) hearing.watch();
   answer({ utterance, recording });
 }
@@ -135,7 +139,7 @@ function onFinal(utterance, recording) {
 function talk() {
   if (!person.name) return askWho();
   if (hearing?.isListening) return hearing.finish();
-  wasAnswered = false;
+  wasHeard = wasAnswered = false;
   notes.session = "";
   say("");
   hearing?.listen();
@@ -163,7 +167,8 @@ async function keepForOffline() {
 workConversation({ person: () => person, say, mute: (isMuted) => hearing?.mute(isMuted), learnt: refresh });
 const isHeld = workSwitch(screen, $("talk"), {
   press: (byKey) => (byKey && scanner.isRunning ? scanner.press() : talk()),
-  release: () => !scanner.isRunning && !hearing?.isFinishing && !preferences.always && hearing?.finish(),
+  // Someone who is only slow to let go has not spoken yet, and must not be cut off.
+  release: () => wasHeard && !scanner.isRunning && !hearing?.isFinishing && !preferences.always && hearing?.finish(),
   takesEveryTap: () => scanner.isRunning && preferences.tapAnywhere,
 });
 $("choices").addEventListener("offered", () => scanner.isRunning && !preferences.always && scanner.enter($("choices")));

@@ -31,7 +31,7 @@ export function speak(text, recorded) {
   return new Promise((said, failed) => {
     // Some browsers never report the end.
     setTimeout(said, 1000 * (3 + (recorded?.duration ?? text.length / 5)));
-    if (recorded && audioContext().state === "running") {
+    if (recorded && (isUnlocked || audioContext().state === "running")) {
       playing = Object.assign(new AudioBufferSourceNode(audioContext(), { buffer: recorded }), { onended: said });
       playing.connect(audioContext().destination);
       return playing.start();
