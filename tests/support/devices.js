@@ -18,7 +18,7 @@ window.devices = {
 
 (() => {
   const blobOf = (base64) => new Blob([Uint8Array.from(atob(base64), (each) => each.charCodeAt(0))], { type: "video/webm" });
-  const isInTap = () => ["click", "keydown"].includes(window.event?.type) && window.event.isTrusted;
+  const isInTap = () => ["pointerup", "click", "keydown"].includes(window.event?.type) && window.event.isTrusted;
   const [player, canvas] = [document.createElement("video"), Object.assign(document.createElement("canvas"), { width: 360, height: 288 })];
   let sound, microphone;
   player.muted = true;

@@ -70,7 +70,8 @@ def listed_phrases(grammar_text: str) -> tuple[str, ...]:
     leaving: dict[int, list[Arc]] = {}
     for arc in grammar.arcs:
         leaving.setdefault(arc.source, []).append(arc)
-    paths, phrases = [(0, "")], []
+    paths = [(0, "")]
+    phrases: list[str] = []
     while paths and len(paths) + len(phrases) <= MOST_LISTED_PHRASES:
         phrases += [said.strip() for node, said in paths if said and node in grammar.final_log_weights]
         paths = [(arc.target, f"{said} {arc.word}") for node, said in paths for arc in leaving.get(node, ())]

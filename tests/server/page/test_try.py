@@ -88,7 +88,7 @@ def test_stop_and_a_renewal_lose_no_speech_while_the_server_lags(visitor, trying
     eventually(lambda: page.evaluate("performance.now()") > began + 2000)
     visitor.set(tape=encoded(footage("lift blue two")))
     page.get_by_label("Add noise").fill("1")
-    visitor.until("sockets[1]?.start.added_noise_db")
+    visitor.until("sockets[1]?.start?.added_noise_db")
     visitor.press("Stop")
     visitor.sees("Reading the last words")
     visitor.device("catchUp()")

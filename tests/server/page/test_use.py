@@ -241,7 +241,9 @@ def test_the_person_is_told_when_their_face_is_dark_far_or_gone(server, sam, vis
     for light, zoom, note in ((1, 1, "Face found"), (0.15, 1, "Too dark"), (1, 0, "No face"), (1, 0.3, "Too far")):
         visitor.set(light=light, zoom=zoom)
         expect(visitor.page.locator("#use-face-note")).to_contain_text(note)
-    assert {each["modality"] for each in visitor.device("sockets.map((each) => each.start)")} == {"visual"}
+    assert {each["modality"] for each in visitor.device("sockets.map((each) => each.start).filter(Boolean)")} == {
+        "visual"
+    }
     visitor.device("unplug()")
     visitor.sees("The camera or microphone has stopped")
     visitor.set(isUnplugged=False, zoom=1)

@@ -6,6 +6,7 @@ const HOLD_MILLISECONDS = 700;
 export function workSwitch(screen, talkButton, on) {
   let downAt = null;
   let hasTabbed = false;
+  let pointedAt = -Infinity;
   const down = (byKey) => {
     if (downAt !== null) return;
     downAt = performance.now();
@@ -36,10 +37,13 @@ export function workSwitch(screen, talkButton, on) {
     talkButton.setPointerCapture(event.pointerId);
     down(false);
   };
-  talkButton.onpointerup = talkButton.onpointercancel = up;
+  talkButton.onpointerup = talkButton.onpointercancel = ({ timeStamp }) => {
+    pointedAt = timeStamp;
+    up();
+  };
   screen.oncontextmenu = (event) => event.preventDefault();
   // Screen readers, voice control and scanning click without pressing.
-  talkButton.onclick = ({ detail }) => detail === 0 && on.press(false);
+  talkButton.onclick = ({ isTrusted, timeStamp }) => (!isTrusted || timeStamp - pointedAt > HOLD_MILLISECONDS) && on.press(false);
   const takeTap = (event) => {
     if (!event.isTrusted || !on.takesEveryTap()) return;
     event.stopPropagation();

@@ -173,8 +173,9 @@ const isHeld = workSwitch(screen, $("talk"), {
 });
 $("choices").addEventListener("offered", () => scanner.isRunning && !preferences.always && scanner.enter($("choices")));
 document.addEventListener("visibilitychange", keepAwake);
-// Safari grants speech and the wake lock only inside a tap or a key press.
-for (const type of ["click", "keydown"]) {
+// Safari grants speech and the wake lock only inside a tap or a key press. WebKit sends no click from a button whose
+// text changes while it is pressed, as the talk button's does.
+for (const type of ["pointerup", "touchend", "click", "keydown"]) {
   const unlock = ({ isTrusted }) => {
     if (!isTrusted || screen.hidden) return;
     unlockVoice();

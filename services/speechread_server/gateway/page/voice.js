@@ -6,6 +6,8 @@ import { audioContext } from "./sound.js";
 const synthesis = window.speechSynthesis;
 let playing;
 let isUnlocked = false;
+// Not every event of a tap counts, so unlocking is tried on each until some speech has ended.
+let hasSpoken = false;
 
 export const voices = () => synthesis?.getVoices() ?? [];
 // Android writes "en_GB".
@@ -15,7 +17,8 @@ export const isVoiceLocked = () => !isUnlocked;
 // Safari refuses all speech until some has been asked for inside a tap.
 export function unlockVoice() {
   if (preferences.ownVoice) audioContext();
-  if (!isUnlocked) synthesis?.speak(new SpeechSynthesisUtterance(""));
+  const silence = synthesis && Object.assign(new SpeechSynthesisUtterance(""), { onend: () => (hasSpoken = true) });
+  if (silence && !(isUnlocked && (hasSpoken || synthesis.speaking))) synthesis.speak(silence);
   isUnlocked = true;
 }
 
