@@ -109,6 +109,14 @@ def phrases(grid):
             f"A check takes {1000 * statistics.median(seconds for seconds, _ in checks):.0f} ms; {sum(bad for _, bad in checks)} of 60 found a problem"
         )
         print(f"Training takes {time.perf_counter() - started:.1f} s")
+        started = time.perf_counter()
+        http.post("/v1/lessons/me/takes", data={"text": " ".join(clip.words)}, files={"file": take.read_bytes()})
+        location = http.post("/v1/lessons/me/trainings").headers["Location"]
+        eventually(lambda: time.sleep(0.05) or http.get(location).json()["model"])
+        print(f"One more take is in use {time.perf_counter() - started:.1f} s after it is sent")
+        answer = http.post("/v1/transcriptions", data={"model": "me"}, files={"file": take.read_bytes()})
+        answer = http.post("/v1/transcriptions", data={"model": "me"}, files={"file": take.read_bytes()})
+        print(f"Reading that 3 s take takes {1000 * answer.elapsed.total_seconds():.0f} ms")
 
 
 def hearing(grid):

@@ -12,7 +12,6 @@ from speechread.errors import SpeechreadError
 from speechread.progress import Stage, TrainingStep
 from speechread.store.models import ModelStore
 from speechread.teaching.lessons import Lesson
-from speechread.teaching.material import recorded_part
 from speechread.teaching.teach import hide_paths, teach
 from speechread_server.lifetimes import end_with_parent
 from speechread_server.queue.messages import Failure
@@ -49,8 +48,7 @@ def main(folder: str, name: str, out: str, worker_id: str, recorded_only: str) -
                 report(reached := share)
 
     try:
-        plan = recorded_part(lesson.plan(), lesson.takes(), models.find(name)) if recorded_only == "True" else None
-        trained = teach(lesson, Path(out), progress, plan)
+        trained = teach(lesson, models, Path(out), progress, recorded_only == "True")
         report([hide_paths(remark, lesson) for remark in (*trained.skipped, *trained.warnings)])
     except SpeechreadError as error:
         if error.param == "out":

@@ -41,6 +41,8 @@ class Plan(msgspec.Struct, frozen=True):
     phrases: list[str] = []
     grammar: str | None = None
     format_version: int = FORMAT_VERSION
+    start_from: str | None = None
+    """The name of a model that knows the words already, and is only adapted to this person."""
 
     @property
     def revision(self) -> str:

@@ -1,15 +1,21 @@
 """Which of a lesson's takes a training learns from, and a digest that tells whether a model has learnt just those."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
+from speechread.errors import SpeechreadError
 from speechread.language.grammar import compile_grammar
 from speechread.model.model import Model
+from speechread.store.models import ModelStore
+from speechread.store.names import normal_name
 from speechread.teaching.lessons import Plan, Take
 from speechread.teaching.script import grammar_of, script
+
+MOST_ADDED_TAKES, MOST_TAKES_OF_ONE, MOST_NONE_OF_THESE = 3, 12, 20
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Material:
     """Of speech that is none of the phrases, and so should be rejected."""
     faulty: list[Take]
     """Those that would be among the others but for their problems."""
+    start_from: str | None = None
 
     @classmethod
     def of(cls, plan: Plan, takes: Sequence[Take]) -> "Material":
@@ -41,10 +48,13 @@ class Material:
             [take for take in relevant if take.usable and not take.none_of_these],
             [take for take in relevant if take.usable and take.none_of_these],
             [take for take in relevant if not take.usable],
+            plan.start_from,
         )
 
     @property
     def missing_words(self) -> list[str]:
+        if self.start_from:
+            return []
         return sorted(set(compile_grammar(self.grammar).words).difference(*(take.text.split() for take in self.takes)))
 
     @property
@@ -55,8 +65,40 @@ class Material:
     def digest(self) -> str:
         """Capitals, punctuation and the order of phrases change no model, and so do not change this."""
         labels = sorted((take.id, take.text, take.none_of_these) for take in (*self.takes, *self.none_of_these))
-        content = msgspec.json.encode([self.voice, sorted(self.grammar.splitlines()), labels])
+        content = msgspec.json.encode([self.voice, sorted(self.grammar.splitlines()), labels, self.start_from])
         return hashlib.sha256(content).hexdigest()[:16]
+
+    def added_since(self, model: Model) -> list[Take]:
+        """The few latest takes, if they are all that the model lacks, and at most a fifth of the lesson."""
+        for count in range(1, min(MOST_ADDED_TAKES, len(self.takes) // 5) + 1):
+            if replace(self, takes=self.takes[:-count]).digest == model.provenance.lesson_digest:
+                return self.takes[-count:]
+        return []
+
+    def recent(self) -> "Material":
+        """Faces and voices change, so a phrase that is often corrected forgets its oldest takes."""
+        seen: Counter[str] = Counter()
+        kept = []
+        for take in reversed(self.takes):
+            seen[take.text] += 1
+            if seen[take.text] <= MOST_TAKES_OF_ONE or not take.text:
+                kept.append(take)
+        return replace(self, takes=kept[::-1], none_of_these=self.none_of_these[-MOST_NONE_OF_THESE:])
+
+
+def base_model(plan: Plan, name: str, models: ModelStore) -> Model | None:
+    """The model that the lesson `name` starts from. Raises if it cannot serve."""
+    if plan.start_from is None:
+        return None
+    base = models.get(plan.start_from)
+    if not base.lexicon.words or normal_name(plan.start_from) == name:
+        message = f'"{plan.start_from}" cannot be started from. Name another model that was trained or taught.'
+        raise SpeechreadError("invalid_request", message, "start_from")
+    if not plan.voice:
+        base.modalities("visual")
+    if plan.phrases or plan.grammar:
+        base.compiled_grammar(grammar_of(plan), "The lesson")
+    return base
 
 
 def recorded_part(plan: Plan, takes: Sequence[Take], present: Model | None) -> Plan:

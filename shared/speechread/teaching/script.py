@@ -13,6 +13,8 @@ from speechread.limits import MAX_PHRASE_CHARACTERS, MAX_TAUGHT_WORDS
 from speechread.teaching.lessons import Plan, take_text
 
 TAKES_OF_EACH = 3
+# About two minutes of recording. Words that they lack are adapted with the rest.
+MOST_ADAPTING_LINES = 24
 # More would not be read on a board.
 MOST_LISTED_PHRASES = 200
 
@@ -37,9 +39,14 @@ def script(plan: Plan, recorded: Sequence[str] = ()) -> list[Line]:
     if len(words := set(grammar.words)) > MAX_TAUGHT_WORDS:
         raise SpeechreadError("too_large", f"A lesson may have at most {MAX_TAUGHT_WORDS} different words.", "grammar")
     if plan.grammar is None:
-        return _phrases(plan.phrases)
+        return [line._replace(wanted=1) if plan.start_from else line for line in _phrases(plan.phrases)]
     recorded = [text for text in recorded if set(text.split()) <= words]
-    sentences = Counter([*recorded, *_covering(grammar, Counter(word for text in recorded for word in text.split()))])
+    said = Counter(word for text in recorded for word in text.split())
+    if plan.start_from:
+        needed = _covering(grammar, said, 1)[: max(MOST_ADAPTING_LINES - len(recorded), 0)]
+    else:
+        needed = _covering(grammar, said, TAKES_OF_EACH)
+    sentences = Counter([*recorded, *needed])
     return [Line(text, text, count) for text, count in sentences.items() if text]
 
 
@@ -94,7 +101,7 @@ def _phrases(typed: Iterable[str]) -> list[Line]:
     return list(lines.values())
 
 
-def _covering(grammar: Grammar, said: Counter[str]) -> list[str]:
+def _covering(grammar: Grammar, said: Counter[str], times: int) -> list[str]:
     """Each sentence goes through the word that has been said least, by way of others that are still needed."""
     leaving: dict[int, list[Arc]] = {}
     arriving: dict[int, list[Arc]] = {}
@@ -109,7 +116,7 @@ def _covering(grammar: Grammar, said: Counter[str]) -> list[str]:
             by_word.setdefault(arc.word, []).append(arc)
     neighbours: Counter[tuple[str, str]] = Counter()
     sentences = []
-    while said[rarest := min(by_word, key=said.__getitem__)] < TAKES_OF_EACH:
+    while said[rarest := min(by_word, key=said.__getitem__)] < times:
         # Among equally needed words, one that has not yet stood beside this one teaches more.
         path = deque([min(by_word[rarest], key=lambda arc: from_start[arc.source] + to_end[arc.target])])
         while node := path[0].source:

@@ -16,15 +16,21 @@ from speechread.decoding.levels import levels_db, loud_span
 from speechread.errors import SpeechreadError
 from speechread.features.lips import ViewStacker
 from speechread.features.mouths import MouthSource
+from speechread.hmm.topology import untaught_words
 from speechread.media.clip import Excerpt, open_file
 from speechread.media.writing import trimmed
+from speechread.model.model import Model
+from speechread.parallel import one_native_thread
 from speechread.progress import Progress, no_progress
 from speechread.recipe import Recipe, load_recipe
 from speechread.store.bundle import load_model, save_model
-from speechread.teaching.lessons import NO_FACE, Lesson, Plan, Take
-from speechread.teaching.material import Material
-from speechread.training.dataset import Example, ReadOptions, read_example
+from speechread.store.models import ModelStore
+from speechread.teaching.lessons import NO_FACE, Lesson, Take
+from speechread.teaching.material import Material, base_model, recorded_part
+from speechread.training.dataset import Dataset, Example, ReadOptions, read_example
 from speechread.training.train import Trained, train
+from speechread.training.updating import updated
+from speechread.transcript import ModalityChoice
 
 LEAST_FACE_COVERAGE = 0.8
 DARKEST, BRIGHTEST = 40, 235
@@ -55,19 +61,17 @@ def check_take(lesson: Lesson, take: Take) -> list[str]:
     return [problem for problem in problems if take.text or "cut off" not in problem]
 
 
-def teach(lesson: Lesson, out: Path, progress: Progress = no_progress, plan: Plan | None = None) -> Trained:
-    """`plan` is the part of the lesson's own to train. By default it is the whole."""
-    material = Material.of(plan or lesson.plan(), [_cut_down(lesson, take) for take in lesson.takes()])
+def teach(
+    lesson: Lesson, models: ModelStore, out: Path, progress: Progress = no_progress, recorded_only: bool = False
+) -> Trained:
+    """With `recorded_only`, phrases that have no takes yet are left out."""
+    plan, present = lesson.plan(), models.find(lesson.name)
+    takes = [_cut_down(lesson, take) for take in lesson.takes()]
+    material = Material.of(recorded_part(plan, takes, present) if recorded_only else plan, takes)
     _require_every_word(material)
-    clips, modality = [_clip(lesson, take) for take in material.takes], None if material.voice else "visual"
     try:
-        trained = train(
-            clips,
-            out,
-            grammar=material.grammar,
-            modality=modality,  # type: ignore[arg-type]
-            cache=lesson.cache_folder,
-            progress=progress,
+        trained = _at_once(lesson, material, present) or _in_full(
+            lesson, material.recent(), base_model(plan, lesson.name, models), out, progress
         )
     except SpeechreadError as error:
         raise _without_paths(error, lesson) from None
@@ -79,6 +83,41 @@ def teach(lesson: Lesson, out: Path, progress: Progress = no_progress, plan: Pla
     provenance = msgspec.structs.replace(trained.model.provenance, lesson_digest=material.digest)
     save_model(replace(trained.model, provenance=provenance), out)
     return replace(trained, model=load_model(out))
+
+
+def _at_once(lesson: Lesson, material: Material, present: Model | None) -> Trained | None:
+    """A correction should be in use for the next phrase. None if more has changed, or the model cannot do that."""
+    if present is None or not present.recipe.prototypes.dimensions:
+        return None
+    added = [_clip(lesson, take) for take in material.added_since(present)]
+    if not added or not all(clip.words and all(map(present.lexicon.forms, clip.words)) for clip in added):
+        return None
+    options = ReadOptions("av" if material.voice else "visual", present.mouth_source, lesson.cache_folder)
+    with one_native_thread():
+        examples = [read_example(options, clip) for clip in added]
+        if any(example.fault(name) for example in examples for name in present.scorers):
+            return None
+        model = updated(present, Dataset("takes", examples, sorted(present.scorers), present.mouth_source))
+    return Trained(model, "as given", [], [])
+
+
+def _in_full(lesson: Lesson, material: Material, base: Model | None, out: Path, progress: Progress) -> Trained:
+    if base and not material.takes:
+        raise SpeechreadError("invalid_request", "Record a few lines of the script first.")
+    clips = [_clip(lesson, take) for take in material.takes]
+    # An adapted model keeps its units, so it has none for these.
+    for number, take in enumerate(() if base else material.none_of_these):
+        clips.append(replace(_clip(lesson, take), words=untaught_words(number)))
+    modality: ModalityChoice | None = None if material.voice else "visual"
+    return train(
+        clips,
+        out,
+        grammar=material.grammar,
+        modality=modality,
+        adapt=base,
+        cache=lesson.cache_folder,
+        progress=progress,
+    )
 
 
 def hide_paths(message: str, lesson: Lesson) -> str:

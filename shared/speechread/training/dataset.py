@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from speechread.arrays import Arrays, Floats
@@ -125,7 +126,10 @@ class ReadOptions:
     @cached_property
     def source_key(self) -> object:
         models = b"".join(array.tobytes() for array in self.source.aam.arrays().values()) if self.source.aam else b""
-        return self.source.recipe.mouth, self.source.mouth_only, hashlib.sha256(models).hexdigest()
+        # Centring does nothing to a face, so its crops serve recipes with and without it.
+        mouth = self.source.recipe.mouth
+        mouth = mouth if self.source.mouth_only else msgspec.structs.replace(mouth, centred=False)
+        return mouth, self.source.mouth_only, hashlib.sha256(models).hexdigest()
 
 
 def read_dataset(

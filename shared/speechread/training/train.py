@@ -71,7 +71,7 @@ def train(
     lexicon: PathLike | None = None,
     visemes: PathLike | None = None,
     landmarks: PathLike | None = None,
-    adapt: PathLike | None = None,
+    adapt: PathLike | Model | None = None,
     measure_on: PathLike | None = None,
     seed: int = 0,
     cache: bool | Path = True,
@@ -178,8 +178,8 @@ def _suited_recipe(clips: Sequence[LabelledClip], grammar: str | None, grammar_n
     return load_recipe("neural").changed({"lip_network": passes, "sound_network": passes, **copies})
 
 
-def _base(name_or_path: PathLike, has_other_settings: bool) -> Model:
-    base = find_model(os.fspath(name_or_path))
+def _base(source: PathLike | Model, has_other_settings: bool) -> Model:
+    base = source if isinstance(source, Model) else find_model(os.fspath(source))
     if has_other_settings:
         raise SpeechreadError(
             "invalid_request", "An adapted model keeps its recipe, lexicon and landmarks; give none.", "adapt"

@@ -186,8 +186,11 @@ class _ClipTrials:
 
     def _own_words(self) -> list[str]:
         """What would be missing had this not been taught. Words that other phrases share would still be there."""
-        words = self.example.clip.words
-        return [word for word in words if self.phrase_counts[word] == 1] or [words[self.random.integers(len(words))]]
+        words = list(self.example.clip.words)
+        if own := [word for word in words if self.phrase_counts[word] == 1]:
+            return own
+        # A list may have no phrase left without all of these words, where a grammar of sentences has many.
+        return [words[self.random.integers(len(words))]] if self.model.recipe.prototypes.dimensions else words
 
     def _without(self, word: str) -> DecodingGraph:
         arcs = self.graph.graph

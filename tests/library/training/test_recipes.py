@@ -56,7 +56,8 @@ def test_a_recipe_trains_saves_serves_and_can_be_inspected(tmp_path, server, cor
     )
 
     pictures = {path.name: cv2.imread(str(path)) for path in tmp_path.glob("*.png")}
-    assert pictures.keys() == ({"face-modes.png", "lip-modes.png"} if model.aam else {"eigensequences.png"})
+    linear = set() if model.recipe.lips.front_end == "motion" else {"eigensequences.png"}
+    assert pictures.keys() == ({"face-modes.png", "lip-modes.png"} if model.aam else linear)
     assert all(picture.std() > 20 for picture in pictures.values())
     _, frame = cv2.VideoCapture(str(tmp_path / "clip-tracked.mp4")).read()
     rows, columns = np.nonzero(frame[:, :, 1].astype(int) - frame[:, :, 2] > 30)

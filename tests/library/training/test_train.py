@@ -123,7 +123,7 @@ def test_a_recipe_file_and_recorded_noise_change_the_model(tmp_path, rows):
     (tmp_path / "noise" / "hum.wav").write_bytes(wav(0.1 * np.sin(np.arange(8000) / 5)))
     manifest = manifest_of(tmp_path, rows[:6])
 
-    plain = speechread.train(manifest, tmp_path / "a", modality="audio").model
+    plain = speechread.train(manifest, tmp_path / "a", recipe="lda", modality="audio").model
     changed = speechread.train(manifest, tmp_path / "b", recipe=tmp_path / "mine.toml", noise=tmp_path / "noise").model
 
     assert changed.lip_arrays["projection"].shape == (5 * 256, 7)

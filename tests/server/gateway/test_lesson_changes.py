@@ -84,3 +84,45 @@ def test_a_model_knows_its_lesson_and_the_recorded_part_trains(tmp_path, server)
     server.delete(f"{lesson.path}/takes/{other['id']}").raise_for_status()
     assert lesson.read()["model_state"] == "behind"
     assert lesson.install().read()["model_state"] == "unknown"
+
+
+def test_a_correction_is_taken_in_at_once_and_none_of_these_is_refused(tmp_path, server):
+    def take(text, seed):
+        write_clip(tmp_path / "take.mp4", text.split(), seed)
+        return (tmp_path / "take.mp4").read_bytes()
+
+    def heard(content):
+        return server.post("/v1/transcriptions", data={"model": "Sam"}, files={"file": content}).json()["text"]
+
+    phrases = ["go red one", "stop green four", "lift blue two"]
+    lesson = RemoteLesson(server, "Sam").plan(*phrases, voice=True)
+    for seed, text in enumerate(2 * phrases):
+        lesson.add(text, take(text, seed))
+    first, again = lesson.train()["model"], take(phrases[0], 20)
+
+    correction = lesson.add(phrases[0], again, correction=True)
+    second = lesson.train()["model"]
+    assert second["version"] != first["version"] and second["cross_validation"] == first["cross_validation"]
+    assert (lesson.read()["model_state"], heard(again)) == ("current", phrases[0])
+
+    server.put(f"{lesson.path}/takes/{correction['id']}/label", json={"none_of_these": True}).raise_for_status()
+    assert lesson.train()["model"]["phrases"] == first["phrases"]
+    assert (heard(again), heard(take(phrases[1], 21))) == ("", phrases[1])
+
+
+def test_a_lesson_starts_from_another_model_with_a_short_script(tmp_path, server, clip):
+    RemoteLesson(server, "Ana").install()
+    lesson = RemoteLesson(server, "Ben").plan(voice=True, start_from="Ana")
+    lines = [line["text"] for line in lesson.read()["script"]]
+    assert len(lines) <= 5 and lesson.train()["error"]["message"].startswith("Record a few lines")
+    for seed, text in enumerate(lines[:3]):
+        write_clip(tmp_path / "take.mp4", text.split(), seed)
+        lesson.add(text, (tmp_path / "take.mp4").read_bytes())
+
+    assert lesson.train()["state"] == "done"
+    answer = server.post("/v1/transcriptions", data={"model": "Ben"}, files={"file": clip.content})
+    assert answer.json()["text"] == clip.text
+    assert len(RemoteLesson(server, "Cem").plan(voice=True, start_from="grid-demo").read()["script"]) == 24
+    for wrong in ({"start_from": "english"}, {"start_from": "Ben"}, {"start_from": "Ana", "phrases": ["hello"]}):
+        assert server.put(lesson.path, json={"voice": True, **wrong}).status_code == 400
+    assert server.put(lesson.path, json={"voice": True, "start_from": "nobody"}).status_code == 404

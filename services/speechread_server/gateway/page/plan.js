@@ -61,7 +61,8 @@ export async function savePlan() {
   const wording = isGrammar() ? { grammar: $("plan-text").value } : await phraseChanges();
   if (!wording) return false;
   try {
-    openLesson(await request("PUT", ["lessons", name], { json: { voice: $("plan-voice").checked, ...wording, revision: lesson?.revision ?? "" } }));
+    const kept = { revision: lesson?.revision ?? "", start_from: lesson?.start_from };
+    openLesson(await request("PUT", ["lessons", name], { json: { voice: $("plan-voice").checked, ...wording, ...kept } }));
   } catch (error) {
     if (error.code === "lesson_changed" && lesson) await showConflict(error);
     throw error;

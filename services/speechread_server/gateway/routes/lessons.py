@@ -8,6 +8,7 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 import anyio
+import msgspec
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Depends, File, Form, Response, UploadFile
 from fastapi.responses import FileResponse, StreamingResponse
@@ -17,7 +18,7 @@ from speechread.errors import SpeechreadError
 from speechread.model.model import Model
 from speechread.teaching.archive import export_lesson, import_lesson
 from speechread.teaching.lessons import Lesson, Plan, Take, check_take_size, lessons_in, new_take, take_text
-from speechread.teaching.material import Material
+from speechread.teaching.material import Material, base_model
 from speechread.teaching.script import require_distinct, reworded_texts, script
 from speechread_server.gateway.access import AdminRoute
 from speechread_server.gateway.dispatch import Dispatch
@@ -35,6 +36,7 @@ class PlanBody:
 
     With the `revision` that was read, or an empty one for a new lesson, nobody else's change is overwritten.
     `reworded` leads from old phrases to new ones, which get their takes.
+    `start_from` names a model to adapt, which needs far fewer takes. Its grammar is the default.
     The other fields have no effect. They let a lesson that was read be edited and sent back whole.
     """
 
@@ -43,6 +45,7 @@ class PlanBody:
     grammar: str | None = None
     revision: str | None = None
     reworded: dict[str, str] = field(default_factory=dict)
+    start_from: str | None = None
     name: str | None = None
     script: list[Any] | None = None
     takes: list[Any] | None = None
@@ -91,6 +94,7 @@ class LessonInfo:
     takes: list[TakeInfo]
     revision: str
     model_state: ModelState
+    start_from: str | None
 
 
 def _lesson(name: Name, dispatcher: Dispatch) -> Lesson:
@@ -122,7 +126,9 @@ def read_lesson(lesson: Named, dispatcher: Dispatch) -> LessonInfo:
     lines = [ScriptLine(*line, counts[line.text]) for line in script(plan, texts)]
     described = list(map(TakeInfo.of, takes))
     state = _model_state(dispatcher.models.find(lesson.name), Material.of(plan, takes))
-    return LessonInfo(lesson.name, plan.voice, plan.phrases, plan.grammar, lines, described, plan.revision, state)
+    return LessonInfo(
+        lesson.name, plan.voice, plan.phrases, plan.grammar, lines, described, plan.revision, state, plan.start_from
+    )
 
 
 def _model_state(model: Model | None, material: Material) -> ModelState:
@@ -135,7 +141,10 @@ def _model_state(model: Model | None, material: Material) -> ModelState:
 @router.put("/{name}")
 def put_lesson(lesson: Named, body: PlanBody, dispatcher: Dispatch) -> LessonInfo:
     """Begins a lesson for the model of this name, or changes what it is to say. Takes stay."""
-    plan = Plan(body.voice, body.phrases, body.grammar)
+    plan = Plan(body.voice, body.phrases, body.grammar, start_from=body.start_from)
+    base = base_model(plan, lesson.name, dispatcher.models)
+    if base and not plan.phrases and plan.grammar is None:
+        plan = msgspec.structs.replace(plan, grammar=base.grammar)
     script(plan)
     try:
         require_distinct(plan.phrases, lesson.plan().phrases if lesson.exists else ())
