@@ -2,6 +2,7 @@
 
 import math
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -15,15 +16,21 @@ from speechread.decoding.levels import levels_db, loud_span
 from speechread.errors import SpeechreadError
 from speechread.features.lips import ViewStacker
 from speechread.features.mouths import MouthSource
-from speechread.language.grammar import compile_grammar
+from speechread.hmm.topology import untaught_words
 from speechread.media.clip import Excerpt, open_file
 from speechread.media.writing import trimmed
+from speechread.model.model import Model
+from speechread.parallel import one_native_thread
 from speechread.progress import Progress, no_progress
 from speechread.recipe import Recipe, load_recipe
-from speechread.teaching.lessons import Lesson, Take
-from speechread.teaching.script import grammar_of
-from speechread.training.dataset import Example, ReadOptions, read_example
+from speechread.store.bundle import load_model, save_model
+from speechread.store.models import ModelStore
+from speechread.teaching.lessons import NO_FACE, Lesson, Take
+from speechread.teaching.material import Material, base_model, recorded_part
+from speechread.training.dataset import Dataset, Example, ReadOptions, read_example
 from speechread.training.train import Trained, train
+from speechread.training.updating import updated
+from speechread.transcript import ModalityChoice
 
 LEAST_FACE_COVERAGE = 0.8
 DARKEST, BRIGHTEST = 40, 235
@@ -54,41 +61,77 @@ def check_take(lesson: Lesson, take: Take) -> list[str]:
     return [problem for problem in problems if take.text or "cut off" not in problem]
 
 
-def teach(lesson: Lesson, out: Path, progress: Progress = no_progress) -> Trained:
-    plan = lesson.plan()
-    grammar = grammar_of(plan)
-    compiled = compile_grammar(grammar)
-    words = set(compiled.words)
-
-    def teaches(take: Take) -> bool:
-        said = take.text.split()
-        return (words.issuperset(said) if plan.grammar else compiled.log_weight(said) == 0) if said else plan.voice
-
-    # Takes of phrases that have been dropped are kept, but teach nothing.
-    relevant = [_cut_down(lesson, take) for take in lesson.takes() if teaches(take)]
-    takes, faulty = [take for take in relevant if take.usable], [take for take in relevant if not take.usable]
-    missing = sorted(words.difference(*(take.text.split() for take in takes)))
-    if missing and all(take.text for take in takes):
-        listed = ", ".join(f'"{word}"' for word in missing[:10])
-        message = f"Record every phrase first. No take has {listed}"
-        if any(not take.text or set(missing) & set(take.text.split()) for take in faulty):
-            message += ", apart from takes with problems, which are left out unless you keep them"
-        raise SpeechreadError("invalid_request", f"{message}.")
-    clips, modality = [_clip(lesson, take) for take in takes], None if plan.voice else "visual"
+def teach(
+    lesson: Lesson, models: ModelStore, out: Path, progress: Progress = no_progress, recorded_only: bool = False
+) -> Trained:
+    """With `recorded_only`, phrases that have no takes yet are left out."""
+    plan, present = lesson.plan(), models.find(lesson.name)
+    takes = [_cut_down(lesson, take) for take in lesson.takes()]
+    material = Material.of(recorded_part(plan, takes, present) if recorded_only else plan, takes)
+    _require_every_word(material)
     try:
-        trained = train(clips, out, grammar=grammar, modality=modality, cache=lesson.cache_folder, progress=progress)  # type: ignore[arg-type]
+        trained = _at_once(lesson, material, present) or _in_full(
+            lesson, material.recent(), base_model(plan, lesson.name, models), out, progress
+        )
     except SpeechreadError as error:
         raise _without_paths(error, lesson) from None
     finally:
         lesson.forget_deleted()
-    trained.warnings.extend(f"{_place(take)} was left out. {' '.join(take.problems)}" for take in faulty)
-    if plan.voice and "audio" not in trained.model.scorers:
+    trained.warnings.extend(f"{_place(take)} was left out. {' '.join(take.problems)}" for take in material.faulty)
+    if material.voice and "audio" not in trained.model.scorers:
         trained.warnings.append("Most takes have no sound, so only the lips were learnt. Record them again aloud.")
-    return trained
+    provenance = msgspec.structs.replace(trained.model.provenance, lesson_digest=material.digest)
+    save_model(replace(trained.model, provenance=provenance), out)
+    return replace(trained, model=load_model(out))
+
+
+def _at_once(lesson: Lesson, material: Material, present: Model | None) -> Trained | None:
+    """A correction should be in use for the next phrase. None if more has changed, or the model cannot do that."""
+    if present is None or not present.recipe.prototypes.dimensions:
+        return None
+    added = [_clip(lesson, take) for take in material.added_since(present)]
+    if not added or not all(clip.words and all(map(present.lexicon.forms, clip.words)) for clip in added):
+        return None
+    options = ReadOptions("av" if material.voice else "visual", present.mouth_source, lesson.cache_folder)
+    with one_native_thread():
+        examples = [read_example(options, clip) for clip in added]
+        if any(example.fault(name) for example in examples for name in present.scorers):
+            return None
+        model = updated(present, Dataset("takes", examples, sorted(present.scorers), present.mouth_source))
+    return Trained(model, "as given", [], [])
+
+
+def _in_full(lesson: Lesson, material: Material, base: Model | None, out: Path, progress: Progress) -> Trained:
+    if base and not material.takes:
+        raise SpeechreadError("invalid_request", "Record a few lines of the script first.")
+    clips = [_clip(lesson, take) for take in material.takes]
+    # An adapted model keeps its units, so it has none for these.
+    for number, take in enumerate(() if base else material.none_of_these):
+        clips.append(replace(_clip(lesson, take), words=untaught_words(number)))
+    modality: ModalityChoice | None = None if material.voice else "visual"
+    return train(
+        clips,
+        out,
+        grammar=material.grammar,
+        modality=modality,
+        adapt=base,
+        cache=lesson.cache_folder,
+        progress=progress,
+    )
 
 
 def hide_paths(message: str, lesson: Lesson) -> str:
     return message.replace(str(lesson.folder / "takes" / "x")[:-1], "")
+
+
+def _require_every_word(material: Material) -> None:
+    if (missing := material.missing_words) and not material.has_free_talk:
+        listed = ", ".join(f'"{word}"' for word in missing[:10])
+        message = f"Record every phrase first. No take has {listed}"
+        faulty = (take for take in material.faulty if not take.none_of_these)
+        if any(not take.text or set(missing) & set(take.text.split()) for take in faulty):
+            message += ", apart from takes with problems, which are left out unless you keep them"
+        raise SpeechreadError("invalid_request", f"{message}.")
 
 
 def _without_paths(error: SpeechreadError, lesson: Lesson) -> SpeechreadError:
@@ -118,6 +161,8 @@ def _excerpt(take: Take) -> Excerpt:
 
 
 def _place(take: Take) -> str:
+    if take.none_of_these:
+        return 'A take of "none of these"'
     return f'A take of "{take.text}"' if take.text else "A take of free talk"
 
 
@@ -127,7 +172,7 @@ def _problems_of(example: Example, recipe: Recipe, voice: bool) -> list[str]:
 
 def _lip_problems(mouths: Mouths | None, recipe: Recipe) -> list[str]:
     if mouths is None or not mouths.found.any():
-        return ["No face was seen. Face the camera, with light on your face."]
+        return [NO_FACE]
     problems = []
     if mouths.found.mean() < LEAST_FACE_COVERAGE:
         problems.append("Your face was out of sight for part of the take.")

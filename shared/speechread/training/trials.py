@@ -17,7 +17,7 @@ from speechread.decoding.decoder import Decoder
 from speechread.decoding.endpointer import Segment
 from speechread.decoding.first_pass import favour_pause_without_signal
 from speechread.decoding.graphs import DecodingGraph, decoding_graph
-from speechread.evidence import Evidence
+from speechread.evidence import Candidate, Evidence
 from speechread.features.mfcc import HOP_SAMPLES, SoundFrontEnd
 from speechread.hmm.topology import PAUSE
 from speechread.language.grammar import compile_grammar, word_loop
@@ -73,7 +73,8 @@ class Trial(NamedTuple):
     """The check that ought to fail."""
     plain: bool
     """Whether the clip is unchanged."""
-    untaught: bool
+    untaught: float
+    """The share of its words that the model was kept from knowing."""
     evidence: Evidence
 
 
@@ -118,6 +119,10 @@ def trials_of(model: Model, clips: Sequence[tuple[Example, Ints]], dataset: Data
     return trials
 
 
+def _is_possible(candidate: Candidate) -> bool:
+    return all(max(alignment.shortfalls) < FORBIDDEN / 2 for alignment in candidate.alignments.values())
+
+
 @dataclass(frozen=True)
 class _ClipTrials:
     """For one clip. `states` gives each frame's."""
@@ -140,15 +145,17 @@ class _ClipTrials:
             if omission == "model" and any(self.model.recipe.network(name).passes for name in names):
                 continue
             graph = self._without(words[self.random.integers(len(words))]) if omission == "grammar" else self.graph
-            evidence = self._evidence(versions, graph, self._own_words() if omission == "model" else [])
+            untaught = self._own_words() if omission == "model" else []
+            evidence = self._evidence(versions, graph, untaught)
             # With few phrases, every sentence may need a word that has been taken away.
-            if evidence is None or max(evidence.favourite(names[0]).alignments[names[0]].shortfalls) > FORBIDDEN / 2:
+            if evidence is None or not (candidates := list(filter(_is_possible, evidence.candidates))):
                 continue
+            evidence = msgspec.structs.replace(evidence, candidates=candidates)
             for chosen in self._choices:
                 faults = [FAULTS.get(versions[name]) for name in chosen]
                 fault = faults[0] if all(faults) else OMISSION_FAULTS[omission]
                 own = msgspec.structs.replace(evidence, tracks={name: evidence.tracks[name] for name in chosen})
-                yield Trial(words, fault, (sound, lips) == ("plain", "plain"), omission == "model", own)
+                yield Trial(words, fault, (sound, lips) == ("plain", "plain"), len(untaught) / len(words), own)
 
     def recognised(self) -> Iterator[Recognised]:
         for chosen in self._choices:
@@ -179,8 +186,11 @@ class _ClipTrials:
 
     def _own_words(self) -> list[str]:
         """What would be missing had this not been taught. Words that other phrases share would still be there."""
-        words = self.example.clip.words
-        return [word for word in words if self.phrase_counts[word] == 1] or [words[self.random.integers(len(words))]]
+        words = list(self.example.clip.words)
+        if own := [word for word in words if self.phrase_counts[word] == 1]:
+            return own
+        # A list may have no phrase left without all of these words, where a grammar of sentences has many.
+        return [words[self.random.integers(len(words))]] if self.model.recipe.prototypes.dimensions else words
 
     def _without(self, word: str) -> DecodingGraph:
         arcs = self.graph.graph

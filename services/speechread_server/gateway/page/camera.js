@@ -3,6 +3,8 @@
 const PROBLEMS = {
   NotAllowedError: "The browser was not allowed to use the camera or microphone. Allow it beside the address, then try again.",
   NotFoundError: "No camera or microphone was found.",
+  // WebKit says this when there is none.
+  OverconstrainedError: "No camera or microphone was found.",
   NotReadableError: "Another program is using the camera or microphone.",
 };
 let held = null;
@@ -32,26 +34,6 @@ export function openCamera(video, modalities) {
 export function closeCamera() {
   if (held?.stream) stop(held.stream);
   held = null;
-}
-
-export function newRecorder(stream, onPiece) {
-  const recorder = new MediaRecorder(stream, { videoBitsPerSecond: 1_500_000 });
-  const pieces = [];
-  recorder.ondataavailable = ({ data }) => {
-    pieces.push(data);
-    onPiece?.(data);
-  };
-  const stopped = new Promise((done) => (recorder.onstop = done));
-  recorder.start(50);
-  const soFar = () => new Blob(pieces, { type: pieces[0]?.type });
-  return {
-    soFar,
-    async stop() {
-      if (recorder.state !== "inactive") recorder.stop();
-      await stopped;
-      return soFar();
-    },
-  };
 }
 
 async function open(modalities) {
