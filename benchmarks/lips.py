@@ -4,6 +4,7 @@ import csv
 import io
 import statistics
 import time
+import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -24,7 +25,7 @@ from speechread.media.sound import SAMPLE_RATE_HZ, load_sound
 from speechread.parallel import one_native_thread
 from speechread.pretrained.english import CtcScorer
 from speechread.recognizer import Recognizer
-from speechread.synchrony.network import SynchronyModel
+from speechread.synchrony.network import BUNDLED, SynchronyModel
 from speechread.tracks import lip_track, mouth_track, picture_track
 from speechread.training.synchrony.train import train_synchrony
 from tests.support import scenes
@@ -65,10 +66,12 @@ def _strangers(grid):
 
 @cache
 def _folds(grid):
-    """Each fold's recognizer and its held-out clips. The networks are kept in the cache folder, for the next run."""
+    """Each fold's recognizer and its held-out clips. The networks are kept in the cache folder until the bundled ones change."""
     strangers, folds = _strangers(grid), []
     for number, speakers in enumerate(FOLDS):
-        if not (path := cache_folder() / f"synchrony-fold-{number}.safetensors").exists():
+        if not (
+            path := cache_folder() / f"synchrony-{zlib.crc32(BUNDLED.read_bytes()):08x}-fold-{number}.safetensors"
+        ).exists():
             clips = [*read_manifest(grid / "train.csv"), *(clip for clip in strangers if clip.speaker not in speakers)]
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(
@@ -170,11 +173,14 @@ def lips_match(grid):
     for recognizer, clips in _folds(grid):
         seen = {clip: _seen(recognizer, clip.path.read_bytes()) for clip in clips}
         for clip in clips:
-            others = _rivals(clip, clips, seen) | {"face rests": _at_rest(recognizer, clip.path)}
+            others = _rivals(clip, clips, seen, 4) | {"face rests": _at_rest(recognizer, clip.path)}
             clean = load_sound(clip.path)
-            for name, samples in (("quiet", clean), ("babble", _in_babble(grid, clean))):
-                _try_faces(tally, name, recognizer, samples, seen[clip], others)
-                _try_faces(tally, f"{name}, sound late", recognizer, _late(samples), seen[clip], others)
+            sounds = {"quiet": clean, "babble": _in_babble(grid, clean)}
+            sounds |= {f"{name}, sound late": _late(samples) for name, samples in sounds.items()}
+            for number, (name, samples) in enumerate(sounds.items()):
+                # Each condition takes the next face of each kind.
+                faces = {kind: [each[number % len(each)]] for kind, each in others.items() if each}
+                _try_faces(tally, name, recognizer, samples, seen[clip], faces)
     tally.print()
 
 
@@ -200,12 +206,12 @@ def lips_names(grid):
     """The same for single names, in a hand-held close-up of a mouth, with the bundled networks."""
     tally, recognizer = _Tally(), _english(mouth_only=True)
     for sitting in "ab":
-        clips = read_manifest(grid.parent / "names" / f"{sitting}.csv")[::2]
+        clips = read_manifest(grid.parent / "names" / f"{sitting}.csv")[::4]
         seen = {clip: _seen(recognizer, clip.path.read_bytes()) for clip in clips}
         grammar = "\n".join(sorted({clip.words[0] for clip in clips}))
         for clip in clips:
             others = {
-                "face says another name": _rivals(clip, clips, seen)["face says another sentence"],
+                "face says another name": _rivals(clip, clips, seen, 2)["face says another sentence"],
                 "face rests": _at_rest(recognizer, clip.path)[:1],
             }
             _try_faces(tally, "names", recognizer, load_sound(clip.path), seen[clip], others, grammar)

@@ -25,6 +25,8 @@ from speechread.hmm.topology import PAUSE, Topology
 from speechread.language.ranges import whole_words
 from speechread.model.model import Model
 from speechread.model.scorers import Scorer
+from speechread.synchrony.inputs import REGION, lip_changes
+from speechread.synchrony.turns import own_steps
 from speechread.transcript import Modality
 
 # Two separate lists often miss the sentence that fusion would pick, so mixed scores are searched too.
@@ -110,6 +112,8 @@ def warm_up() -> None:
     mixtures = Mixtures(np.ones(2, np.int64), ones[:, 0], ones, ones)
     scores = mixtures.log_scores(Features.absent(2, 1)) + mixtures.rough_log_scores(Features.absent(2, 1))
     align(topology.chains, n_best(sentence_graph("a", topology), topology.chains, scores, 1)[0].words, scores)
+    lip_changes(np.zeros((2, REGION.side, REGION.side), np.uint8))
+    own_steps(np.zeros((2, 2)), np.zeros(2), np.zeros(2), 0, 1)
 
 
 class _Aligner:

@@ -238,6 +238,8 @@ class Decoder:
         # An appearance model follows one face, whose place is not the tracker's.
         read = [each for each in speakers if each.place == evidence.face and not self._model.aam]
         face, _, lips_match = next(iter(read or speakers), (None, None, None))
+        if lips_match is None and face is not None:
+            self._outlined = face
         return msgspec.structs.replace(evidence, face=face, lips_match=lips_match)
 
 

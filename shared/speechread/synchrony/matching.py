@@ -10,9 +10,11 @@ from speechread.synchrony.network import Embedded
 # How many steps the sound may come after the picture.
 LAGS = np.arange(-2, 8)
 # Most recordings have no lag, and a device keeps whatever lag it has.
-OTHER_LAG_COST = 1.3
+OTHER_LAG_COST = 0.5
 # From an utterance's mean similarity to log odds.
-SIMILARITY_WEIGHT, NEUTRAL_SIMILARITY, LONG_STEPS = 40.0, 0.48, 35
+SIMILARITY_WEIGHT, NEUTRAL_SIMILARITY, LONG_STEPS = 45.0, 0.505, 36
+# Lips that look at rest count against a match by this share of their own log odds.
+RESTING_WEIGHT = 1.0
 
 
 class Match(NamedTuple):
@@ -45,8 +47,9 @@ def lag_costs(usual: int = 0) -> Floats:
 def match(lips: Embedded, sound: Embedded, words: Flags, usual_lag: int) -> Match:
     """Of these lips with the steps of the sound that are marked as `words`."""
     weights = words * (0.1 + probabilities(sound.speaking))
-    means = weights @ similarities(lips, sound) / weights.sum()
+    weights /= weights.sum()
+    means, speaking = weights @ similarities(lips, sound), weights @ lagged(lips.speaking, len(words))
     # A short utterance has had few chances to disagree, so it says less either way.
-    weight = SIMILARITY_WEIGHT * np.sqrt(min(words.sum(), LONG_STEPS) / LONG_STEPS)
-    log_odds = weight * (means - NEUTRAL_SIMILARITY) - lag_costs(usual_lag)
+    weight = SIMILARITY_WEIGHT * min(words.sum() / LONG_STEPS, 1)
+    log_odds = weight * (means - NEUTRAL_SIMILARITY) + RESTING_WEIGHT * np.minimum(speaking, 0) - lag_costs(usual_lag)
     return Match(float(log_odds.max()), int(LAGS[log_odds.argmax()]))

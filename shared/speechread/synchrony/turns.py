@@ -10,20 +10,23 @@ from speechread.arrays import Flags, Floats
 from speechread.synchrony.matching import lag_costs, lagged, probabilities, similarities
 from speechread.synchrony.network import REACH_STEPS, Embedded
 
-# A step of speech counts for a face by its similarity, and by whether the lips alone look like speech.
-SIMILARITY_WEIGHT, NEUTRAL_SIMILARITY = 6.0, 0.35
-SPEAKING_WEIGHT, NEUTRAL_SPEAKING, SPEAKING_RANGE = 0.3, 0.7, (-4.0, 1.25)
+# A step of speech counts for a face by its similarity, by how far that stands out from the other lags', and a little by
+# whether the lips alone look like speech.
+SIMILARITY_WEIGHT, NEUTRAL_SIMILARITY, CONTRAST_WEIGHT = 6.0, 0.4, 1.2
+SPEAKING_WEIGHT, NEUTRAL_SPEAKING, SPEAKING_RANGE = 0.05, 0.5, (-4.0, 4.0)
+# A path pays this many times what an utterance does for an unusual lag, lest it stray into other talk.
+LAG_COST_FACTOR = 5.0
 # Silence is given to the face, so that its words keep their quiet edges.
-SILENCE_BONUS = 0.12
-# A change of speaker costs far more where the sound goes on than in a pause.
-CHANGE_COST, CHANGE_COST_IN_SPEECH = 1.75, 7.0
+SILENCE_BONUS = 0.02
+# A change of speaker costs more where the sound goes on than in a pause.
+CHANGE_COST, CHANGE_COST_IN_SPEECH = 5.0, 8.0
 # A step is quiet this far below the peak of the steps round it.
-QUIET_DB, QUIET_SOFTNESS_DB, STEADY_DB = 23.0, 3.0, 4.0
+QUIET_DB, QUIET_SOFTNESS_DB, STEADY_DB = 24.0, 3.0, 4.0
 PEAK_STEPS_BEFORE, PEAK_STEPS_AFTER = 12, REACH_STEPS
 # A loud step counts this much even if the network hears no speech in it.
-LEAST_SPEECH = 0.25
+LEAST_SPEECH = 0.15
 # Each step is decided from these steps before and after it.
-PAST_STEPS, AHEAD_STEPS = 40, 10
+PAST_STEPS, AHEAD_STEPS = 40, 14
 
 
 class Turns:
@@ -46,8 +49,10 @@ class Turns:
         """(steps, lags): that each step is this face's and no bystander's. NaN where the face is not in view."""
         steps = len(self._costs)
         speaking = (lagged(lips.speaking, steps) - NEUTRAL_SPEAKING).clip(*SPEAKING_RANGE)
-        both = SIMILARITY_WEIGHT * (similarities(lips, self._sound) - NEUTRAL_SIMILARITY) + SPEAKING_WEIGHT * speaking
-        return np.where(lagged(np.abs(lips.directions).max(axis=1), steps) > 0, self._weights * both, np.nan)
+        cosines = similarities(lips, self._sound)
+        total = SIMILARITY_WEIGHT * (cosines - NEUTRAL_SIMILARITY) + SPEAKING_WEIGHT * speaking
+        total += CONTRAST_WEIGHT * (cosines - cosines.mean(axis=1, keepdims=True))
+        return np.where(lagged(np.abs(lips.directions).max(axis=1), steps) > 0, self._weights * total, np.nan)
 
     def own(self, faces: Iterable[Embedded], first: int, last: int) -> Flags:
         """Whether each of these steps belongs to one of the faces. With none in view, nothing changes hands."""
@@ -55,7 +60,7 @@ class Turns:
         for lips in faces:
             best = np.fmax(best, self.log_odds(lips))
         log_odds = np.where(np.isnan(best), 0, best) + (1 - self._weights) * SILENCE_BONUS
-        return own_steps(log_odds, self._costs, lag_costs(), first, last)
+        return own_steps(log_odds, self._costs, LAG_COST_FACTOR * lag_costs(), first, last)
 
 
 @njit(cache=True, nogil=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from speechread.arrays import Flags, Floats, Pixels
+from speechread.arrays import Flags, Floats, Ints, Pixels
 from speechread.blocks import Features, Mouths, run_stage
 from speechread.corpus.manifest import LabelledClip
 from speechread.decoding.levels import levels_db
@@ -27,7 +27,7 @@ RECIPE = load_recipe("lda")
 # Clips are read as a wider view, from which each copy is framed anew. Lengths are in face units.
 WIDE_PIXELS, WIDE_UNITS, WIDE_DROP = 96, 1.5, 0.2
 LIPS_DROP = 0.08
-CLOSE_UP_SHARE, RESHAPED_SHARE = 0.25, 0.4
+CLOSE_UP_SHARE, RESHAPED_SHARE, FIDGETING_SHARE = 0.25, 0.4, 0.16
 # A copy lasts between these multiples of its clip. GRID is spoken fast.
 PACES = 0.85, 1.5
 NOISY_SHARE, LOWEST_NOISY_SNR_DB, LOWEST_QUIET_SNR_DB = 0.7, 0.0, 16.0
@@ -87,6 +87,10 @@ def varied_copy(recording: Recording, noises: Noises, takes: int, random: np.ran
     pace = np.exp(random.uniform(*np.log(PACES)))
     times = np.arange(0, steps - 1, 1 / pace)
     frames = (np.arange(len(times) * STEP_FRAMES) / pace).clip(0, steps * STEP_FRAMES - 1)
+    if random.random() < FIDGETING_SHARE and len(idle := _idle_steps(speaking, random)) > 2:
+        swing = np.cumsum(random.uniform(0.2, 1.4) * random.uniform(0.6, 1.4, len(times))) / (len(idle) - 1)
+        times = idle[0] + (len(idle) - 1) * np.abs(swing % 2 - 1)
+        frames = times.repeat(STEP_FRAMES) * STEP_FRAMES
     lips = [lip_changes(_filmed(views, times, random)).astype(np.float16) for _ in range(takes)]
     sounds = [sound_changes(_recorded(samples, frames, noises, random)) for _ in range(takes)]
     return Copy(lips, sounds, speaking[times.round().astype(np.int64)][1:])
@@ -105,6 +109,14 @@ def _speaking(samples: Floats) -> Flags:
         # A shorter sound is a click or a breath.
         speaking[run[0] : run[-1] + 1] = len(run) > 3
     return speaking
+
+
+def _idle_steps(speaking: Flags, random: np.random.Generator) -> Ints:
+    """A run of steps before or after the speech. Played to and fro, it shows lips that move and say nothing."""
+    spoken = np.flatnonzero(speaking) if speaking.any() else [0]
+    idle = np.arange(spoken[0] - 3) if random.random() < 0.6 else np.arange(spoken[-1] + 3, len(speaking))
+    first = random.integers(max(len(idle) - 4, 1))
+    return idle[first : first + random.integers(4, 14)]
 
 
 def _filmed(views: Pixels, times: Floats, random: np.random.Generator) -> Pixels:

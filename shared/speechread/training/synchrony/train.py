@@ -13,7 +13,7 @@ from speechread.training.noises import Noises, load_noises
 from speechread.training.synchrony.contrastive import fit, varied_copies
 from speechread.training.synchrony.examples import babbling_clips, read_recordings
 
-COPIES, UPDATES = 2600, 3500
+COPIES, UPDATES = 2900, 4000
 CLIPS_PER_SYNTHETIC = 10
 
 
