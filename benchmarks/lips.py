@@ -236,6 +236,10 @@ def lips_bystanders(grid):
                 words = scenes.words_as_loud(before, scene.samples)[: SAMPLE_RATE_HZ * 4 // 5]
                 cases["0.8 s of talk in a pause"] = scenes.interrupted(scene, third_word_ends[clip.path.stem], words)
             answers = {"no bystander": _heard(recognizer, scene.samples)}
+            if clip.path.stem in third_word_ends:
+                # Cutting a fluent sentence in two damages the words at the cut, whoever speaks between them.
+                halting = scenes.interrupted(scene, third_word_ends[clip.path.stem], 0 * words)
+                answers["the same pause with no bystander"] = _heard(recognizer, halting.samples)
             for name, case in cases.items():
                 picture = _seen(recognizer, case.encoded())
                 answers[f"{name}, sound alone"] = _heard(recognizer, case.samples)
