@@ -92,6 +92,7 @@ class HmmRecipe(Section, frozen=True):
     frames_per_mixture: Annotated[int, Meta(ge=2)]
     variance_prior_frames: Annotated[float, Meta(gt=0, le=10_000)]
     word_penalty: Annotated[float, Meta(ge=0, le=1000)]
+    run_on: bool = False
 
 
 class PrototypeRecipe(Section, frozen=True):

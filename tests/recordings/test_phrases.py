@@ -1,10 +1,15 @@
 """Real people's lips, from three takes. The benchmarks give the figures; these hold them a little looser."""
 
+import numpy as np
 import pytest
 
 import speechread
 from speechread.corpus.manifest import read_manifest
+from speechread.media.sound import load_sound
 from speechread.recognizer import Recognizer
+from tests.support.media import ffmpeg, wav
+
+TAUGHT, UNTAUGHT = ["zero", "two", "four", "six", "eight"], ["one", "three", "five", "seven", "nine"]
 
 
 def read(model, clips):
@@ -48,3 +53,26 @@ def test_a_stranger_is_refused_and_pointed_to_teaching(half_taught, data):
     stranger = [got for _, got in read(half_taught[0], read_manifest(data / "miracl" / "f04.csv")[:40])]
     assert not any(got.text for got in stranger)
     assert all("teach" in each.reason for got in stranger for each in got.utterances)
+
+
+def test_a_wait_is_no_part_of_a_phrase(tmp_path, half_taught):
+    model, clips, phrases = half_taught
+    clip = next(clip for clip in clips if clip.words == phrases[-1])
+    waiting = "tpad=start_duration=3:stop_duration=3:start_mode=clone:stop_mode=clone,noise=alls=4:allf=t"
+    (utterance,) = Recognizer(model).transcribe(ffmpeg("-i", clip.path, "-vf", waiting, tmp_path / "a.mp4")).utterances
+    assert utterance.text == " ".join(clip.words) and utterance.start > 2.7 and utterance.end < 5.2
+
+
+def test_another_word_that_touches_a_phrase_sinks_it(tmp_path, data):
+    clips = read_manifest(data / "digits" / "train.csv")
+    said = {word: [c for c in clips if c.speaker == "jackson" and c.words == (word,)] for word in TAUGHT + UNTAUGHT}
+    recognizer = Recognizer(speechread.train([c for word in TAUGHT for c in said[word][:3]], tmp_path / "m").model)
+
+    def accepted(*words):
+        quiet = np.zeros(8000, np.float32)
+        sound = np.concatenate([quiet, *(load_sound(said[word][5].path) for word in words), quiet])
+        return recognizer.transcribe(wav(sound + np.random.default_rng(0).normal(0, 1e-3, len(sound)))).text
+
+    assert sum(accepted(word) == word for word in TAUGHT) >= 3
+    pairs = list(zip(TAUGHT, UNTAUGHT, strict=True))
+    assert not any(accepted(*pair) or accepted(*pair[::-1]) for pair in pairs)

@@ -50,8 +50,8 @@ class Dispatcher:
         self.require_workers(job.roles)
         return self._queued(job, lesson, upload)
 
-    def submit_training(self, lesson: str, recorded_only: bool = False) -> TrainingJob:
-        job = TrainingJob(lesson, recorded_only, kind="detached", **self._times())
+    def submit_training(self, lesson: str, recorded_only: bool = False, afresh: bool = False) -> TrainingJob:
+        job = TrainingJob(lesson, recorded_only, afresh, kind="detached", **self._times())
         self.require_workers(job.roles)
         return self._queued(job, lesson)
 

@@ -90,6 +90,7 @@ class CheckJob(_LessonJob, frozen=True):
 
 class TrainingJob(_LessonJob, frozen=True):
     recorded_only: bool = False
+    afresh: bool = False
     """Phrases that have no takes yet are left out, where they would otherwise be an error."""
 
     @property

@@ -54,8 +54,9 @@ def _train(channel: Channel[Any], models: ModelStore, lesson: Lesson) -> list[st
     """In a process of its own, so that it can yield the processor to recognition and be stopped at any moment."""
     channel.transport.note_progress(channel.job, "seconds_total", 1)
     with partial_file(models.folder) as out:
-        arguments = str(models.folder), lesson.name, str(out), str(os.getpid()), str(channel.job.recorded_only)
-        command = [sys.executable, "-P", "-m", f"{__name__}.process", *arguments]
+        arguments = str(models.folder), lesson.name, str(out), str(os.getpid())
+        choices = [name for name in ("recorded_only", "afresh") if getattr(channel.job, name)]
+        command = [sys.executable, "-P", "-m", f"{__name__}.process", *arguments, *choices]
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
         ) as process:

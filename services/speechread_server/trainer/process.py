@@ -26,7 +26,7 @@ SHARES: dict[Stage, tuple[float, float]] = {
 }
 
 
-def main(folder: str, name: str, out: str, worker_id: str, recorded_only: str) -> None:
+def main(folder: str, name: str, out: str, worker_id: str, *choices: str) -> None:
     # Only this process keeps the pipe, so that the worker sees its end even if others outlive it.
     reports = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -48,7 +48,7 @@ def main(folder: str, name: str, out: str, worker_id: str, recorded_only: str) -
                 report(reached := share)
 
     try:
-        trained = teach(lesson, models, Path(out), progress, recorded_only == "True")
+        trained = teach(lesson, models, Path(out), progress, **dict.fromkeys(choices, True))
         report([hide_paths(remark, lesson) for remark in (*trained.skipped, *trained.warnings)])
     except SpeechreadError as error:
         if error.param == "out":

@@ -15,7 +15,7 @@ from speechread.arrays import Flags, Floats, Ints
 from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.decoding.config import EndpointerConfig
 from speechread.decoding.first_pass import Frames, MixedFrames, Scored
-from speechread.decoding.graphs import DICTATION, DecodingGraph, decoding_graph
+from speechread.decoding.graphs import DICTATION, DecodingGraph, decoding_graph, run_on_graph
 from speechread.decoding.levels import levels_db, loud_span
 from speechread.decoding.windows import Windows
 from speechread.hmm.graph import NONE
@@ -270,7 +270,8 @@ class Endpointer:
             self._restart(self._now)
 
     def _restart(self, first_row: int, after_chatter: bool = False) -> None:
-        graph = decoding_graph(self._grammar, self._model.lexicon, self._model.recipe.hmm.word_penalty)
+        hmm = self._model.recipe.hmm
+        graph = (run_on_graph if hmm.run_on else decoding_graph)(self._grammar, self._model.lexicon, hmm.word_penalty)
         self._search = _Search(
             graph, first_row, self._first_pass.frame_rate, self._config, self._patience, after_chatter
         )

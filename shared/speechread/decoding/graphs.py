@@ -44,6 +44,26 @@ def decoding_graph(grammar: Grammar, lexicon: Lexicon, word_penalty: float) -> D
     return DecodingGraph(grammar, topology, build_graph(grammar, topology, word_penalty))
 
 
+@cached(LRUCache(CACHED_SIZE, _size), condition=threading.Condition())
+def run_on_graph(grammar: Grammar, lexicon: Lexicon, word_penalty: float) -> DecodingGraph:
+    """For the first pass: any sentence may follow a finished one at once.
+
+    Speech that touches a sentence then belongs to its utterance, and the final pass has to answer for all of it.
+    """
+    again, sources = grammar.node_count, {arc.source for arc in grammar.arcs}
+    ends = {node: weight for node, weight in grammar.final_log_weights.items() if node not in sources}
+    arcs = [
+        arc._replace(target=again, log_weight=arc.log_weight + ends[arc.target]) if arc.target in ends else arc
+        for arc in grammar.arcs
+    ]
+    arcs += [arc._replace(source=again) for arc in arcs if arc.source == 0]
+    topology, looped = (
+        lexicon.topology(grammar.words),
+        Grammar(arcs, again + 1, grammar.final_log_weights | {again: 0.0}),
+    )
+    return DecodingGraph(grammar, topology, build_graph(looped, topology, word_penalty))
+
+
 def dictation_graph(sentences: Sequence[Sequence[Entry]], lexicon: Lexicon) -> DecodingGraph:
     """For one utterance, of what the lexicon says that it may be."""
     grammar = grammar_from([entry.word for entry in sentence] for sentence in sentences)

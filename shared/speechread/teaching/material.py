@@ -58,6 +58,12 @@ class Material:
         return sorted(set(compile_grammar(self.grammar).words).difference(*(take.text.split() for take in self.takes)))
 
     @property
+    def stands_alone(self) -> bool:
+        """Whether it needs no model to start from. The sound needs a second take of each phrase to be trusted."""
+        counts = Counter(word for take in self.takes for word in take.text.split())
+        return all(counts[word] > self.voice for word in compile_grammar(self.grammar).words)
+
+    @property
     def has_free_talk(self) -> bool:
         return not all(take.text for take in self.takes)
 

@@ -62,15 +62,20 @@ def check_take(lesson: Lesson, take: Take) -> list[str]:
 
 
 def teach(
-    lesson: Lesson, models: ModelStore, out: Path, progress: Progress = no_progress, recorded_only: bool = False
+    lesson: Lesson,
+    models: ModelStore,
+    out: Path,
+    progress: Progress = no_progress,
+    recorded_only: bool = False,
+    afresh: bool = False,
 ) -> Trained:
-    """With `recorded_only`, phrases that have no takes yet are left out."""
+    """With `recorded_only`, phrases that have no takes yet are left out. With `afresh`, no shortcut is taken."""
     plan, present = lesson.plan(), models.find(lesson.name)
     takes = [_cut_down(lesson, take) for take in lesson.takes()]
     material = Material.of(recorded_part(plan, takes, present) if recorded_only else plan, takes)
     _require_every_word(material)
     try:
-        trained = _at_once(lesson, material, present) or _in_full(
+        trained = _at_once(lesson, material, None if afresh else present) or _in_full(
             lesson, material.recent(), base_model(plan, lesson.name, models), out, progress
         )
     except SpeechreadError as error:
@@ -104,6 +109,9 @@ def _at_once(lesson: Lesson, material: Material, present: Model | None) -> Train
 def _in_full(lesson: Lesson, material: Material, base: Model | None, out: Path, progress: Progress) -> Trained:
     if base and not material.takes:
         raise SpeechreadError("invalid_request", "Record a few lines of the script first.")
+    # Prototypes' spaces suit one person's face. Even one take of each phrase reads the lips better than adapted ones.
+    if base and base.recipe.prototypes.dimensions and material.stands_alone:
+        base = None
     clips = [_clip(lesson, take) for take in material.takes]
     # An adapted model keeps its units, so it has none for these.
     for number, take in enumerate(() if base else material.none_of_these):

@@ -111,7 +111,7 @@ class _TrackTrainer:
     def _lip_frames(self) -> LabelledFrames:
         """For prototypes, whose front end needs no labels and so serves every fold."""
         frames = self._lips.frames(self._lips.fit_front_end(), realignments=0)
-        return realigned_lips(frames, self._dataset.recipe.prototypes, "audio" in self._dataset.modalities)
+        return realigned_lips(frames, self._dataset.recipe.prototypes)
 
     @cached_property
     def _lips(self) -> LipDataset:

@@ -20,7 +20,10 @@ def cross_validate(trainer: ModelTrainer, progress: Progress) -> Trials:
     """Must come before the last fit, after which a network has seen every clip."""
     dataset, recipe, labels = trainer.dataset, trainer.dataset.recipe, trainer.segmentation.labels
     has_network = any(recipe.network(name).passes for name in dataset.modalities)
-    folds = held_out_folds(dataset.transcripts, recipe.calibration.held_out_clips, has_network, dataset.seed)
+    # A phrase's only take would be read from its words in other phrases, which says nothing about the finished model.
+    said = dataset.transcripts
+    units = [(" ".join(words),) for words in said] if recipe.prototypes.dimensions else said
+    folds = held_out_folds(units, recipe.calibration.held_out_clips, has_network, dataset.seed)
     hasty = not has_network and sum(map(len, folds)) >= PLENTY_OF_CLIPS
     trials = Trials()
     for number, fold in enumerate(folds, start=1):

@@ -25,8 +25,13 @@ ALIGNMENT_FOLDS, ALIGNMENT_ROUNDS = 3, 2
 # Lips get ready before the sound and settle after it, and that helps to tell phrases apart. So their words are given
 # these frames, and this log score a frame against the pause.
 LEAD_FRAMES, TRAIL_FRAMES, PAUSE_HANDICAP = 20, 10, 2.0
+# Beyond this they may not grow, or they would take in the wait before and after.
+MOST_GROWTH_FRAMES, FAR_PAUSE_BONUS = 10, 20.0
 # The pause's score in the first pass is scaled by this. Gentle movements lie nearer to it than to any word's mean.
-FIRST_PASS_PAUSE = 0.82
+FIRST_PASS_PAUSE = 0.72
+# Some states of a word are nearly still, and would fill a wait. On a resting face none may score more than this share
+# of what the pause does, which the endpointer's own bonus for the pause outweighs.
+MOST_AT_REST = 1.07
 
 
 def estimate_prototypes(frames: LabelledFrames, recipe: PrototypeRecipe, streams: int) -> tuple[Prototypes, Prototypes]:
@@ -34,12 +39,14 @@ def estimate_prototypes(frames: LabelledFrames, recipe: PrototypeRecipe, streams
     scatters = _scatters(frames, streams)
     moving = _from_scatters(scatters, recipe, with_statics=False)
     moving.centres[PAUSE] *= FIRST_PASS_PAUSE
+    at_rest = moving.centres @ moving.directions_of(np.zeros((1, moving.input_dims), np.float32))[0]
+    moving.centres[1:] *= np.minimum(MOST_AT_REST * at_rest[PAUSE] / at_rest[1:], 1)[:, np.newaxis]
     return _from_scatters(scatters, recipe), moving
 
 
-def realigned_lips(frames: LabelledFrames, recipe: PrototypeRecipe, from_sound: bool) -> LabelledFrames:
+def realigned_lips(frames: LabelledFrames, recipe: PrototypeRecipe) -> LabelledFrames:
     """Aligns each take with prototypes from the other takes. With its own among them, it would keep its mistakes."""
-    if from_sound:
+    if not frames.segmentation.has_margins:
         frames = frames.relabelled(evenly_shared(frames.segmentation, LEAD_FRAMES, TRAIL_FRAMES))
     segmentation = frames.segmentation
     order = sorted(range(len(segmentation.sentences)), key=lambda clip: list(segmentation.sentences[clip]))
@@ -54,7 +61,9 @@ def realigned_lips(frames: LabelledFrames, recipe: PrototypeRecipe, from_sound: 
             # A word that only this fold says has no prototypes here.
             if others[0].counts[old.states[old.states != PAUSE]].all():
                 scores = prototypes.log_scores(frames.features[clip])
-                scores[:, PAUSE] -= PAUSE_HANDICAP
+                bonus = np.full(len(scores), FAR_PAUSE_BONUS)
+                bonus[near_speech(segmentation.alignments[clip].states, MOST_GROWTH_FRAMES)] = -PAUSE_HANDICAP
+                scores[:, PAUSE] += bonus
                 alignments[clip] = align(segmentation.topology.chains, segmentation.sentences[clip], scores) or old
         frames = frames.relabelled(replace(segmentation, alignments=list(alignments)))
         scatters[number] = _scatters(frames.subset(fold), recipe.lip_streams)

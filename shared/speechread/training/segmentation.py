@@ -50,6 +50,11 @@ class Segmentation:
     lip_tying: Ints | None = None
     """(states,): the state that each one looks the same as. They still sound different."""
 
+    @property
+    def has_margins(self) -> bool:
+        """Whether the words include the lips' getting ready and settling."""
+        return self.pause_boost == LIP_PAUSE_BOOST
+
     def words(self, clip: int) -> list[str]:
         return [self.topology.words[entry] for entry in self.sentences[clip]]
 

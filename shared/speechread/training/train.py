@@ -161,9 +161,7 @@ def _suited_recipe(clips: Sequence[LabelledClip], grammar: str | None, grammar_n
     transcripts, are_few = [clip.words for clip in clips], len(clips) < FEWEST_CLIPS_FOR_LIP_NETWORK
     is_personal = len({clip.speaker for clip in clips}) <= MOST_SITTINGS and len(clips) <= MANY_CLIPS
     text = default_grammar(transcripts)[0] if grammar is None else grammar
-    # Mixtures are the better at words that ran on into other neighbours than they were recorded with.
-    are_whole = max(map(len, transcripts)) == 1 or says_only(compile_grammar(text, grammar_name), transcripts)
-    if (are_few or is_personal) and are_whole:
+    if (are_few or is_personal) and says_only(compile_grammar(text, grammar_name), transcripts):
         copies = {"lips": {"jittered_copies": 1}} if len(clips) > MANY_TAKES else {}
         return load_recipe("phrases").changed(copies)
     if are_few:

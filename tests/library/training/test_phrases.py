@@ -18,7 +18,7 @@ from tests.support.media import ffmpeg
 
 # They share a word, as "please" is shared.
 PHRASES = ["go red one", "go blue two", "go green three", "go stop lift"]
-UNTAUGHT = ["go two red", "go lift blue", "go red two", "stop one", "go blue two green stop three"]
+UNTAUGHT = ["go two red", "go lift blue", "go red two", "stop one", "go blue two green stop three", "four go red one"]
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_phrases_that_look_alike_are_named_and_need_takes(tmp_path, takes, say):
 
 def test_one_take_of_each_is_read_strictly(tmp_path, takes, say):
     model = speechread.train(takes[:4], tmp_path / "model").model
-    assert best(model, say(PHRASES[1], 51)).text == PHRASES[1]
+    assert best(model, say(PHRASES[1], 51)).text == PHRASES[1] and model.provenance.cross_validation is None
     assert not any(best(model, say(text, 60 + number)).accepted for number, text in enumerate(UNTAUGHT))
 
 

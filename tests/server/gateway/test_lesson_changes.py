@@ -104,6 +104,8 @@ def test_a_correction_is_taken_in_at_once_and_none_of_these_is_refused(tmp_path,
     second = lesson.train()["model"]
     assert second["version"] != first["version"] and second["cross_validation"] == first["cross_validation"]
     assert (lesson.read()["model_state"], heard(again)) == ("current", phrases[0])
+    lesson.add(phrases[1], take(phrases[1], 22))
+    assert lesson.train(afresh=True)["model"]["cross_validation"]["clips"] == 8
 
     server.put(f"{lesson.path}/takes/{correction['id']}/label", json={"none_of_these": True}).raise_for_status()
     assert lesson.train()["model"]["phrases"] == first["phrases"]

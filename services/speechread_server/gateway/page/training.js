@@ -25,7 +25,7 @@ export async function train() {
   write("train-status", "Training. This takes a few seconds for a few phrases, and minutes for hundreds of takes.");
   $("train-progress").value = 0;
   try {
-    ({ id: trainingId } = await request("POST", ["lessons", lesson.name, "trainings"]));
+    ({ id: trainingId } = await request("POST", ["lessons", lesson.name, "trainings"], { query: { afresh: true } }));
     if (visit === visits) showButtons(null, true);
     const onProgress = (share) => visit === visits && ($("train-progress").value = share);
     const { model, remarks } = await client.follow(["trainings", trainingId], { onProgress });

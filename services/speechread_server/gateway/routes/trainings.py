@@ -34,11 +34,12 @@ def start_training(
     dispatcher: Dispatch,
     response: Response,
     recorded_only: Annotated[bool, Query(description="Leave out phrases that have no takes yet.")] = False,
+    afresh: Annotated[bool, Query(description="Train in full, even if only a few takes are new.")] = False,
 ) -> Training:
     """If it fails, the takes and the model stay as they were."""
     lesson.plan()
     dispatcher.models.path_for(lesson.name)
-    job = dispatcher.submit_training(lesson.name, recorded_only)
+    job = dispatcher.submit_training(lesson.name, recorded_only, afresh)
     response.headers["Location"] = f"/v1/trainings/{job.id}"
     return Training(job.id, "queued")
 
