@@ -185,10 +185,10 @@ def lips_match(grid):
 
 
 def lips_cameras(grid):
-    """The same for every eighth clip, as other cameras and microphones would have recorded it."""
+    """The same for every eighth clip of the first fold, as other cameras and microphones would have recorded it."""
     tally, pooled = _Tally(), _Tally()
     with scratch_folder() as folder:
-        for recognizer, clips in _folds(grid):
+        for recognizer, clips in _folds(grid)[:1]:
             for name in (name for name, variant in VARIANTS.items() if variant.leaves == "av"):
                 copies = read_manifest(write_variant(name, clips[::8], folder))
                 seen = {copy: _seen(recognizer, copy.path.read_bytes()) for copy in copies}

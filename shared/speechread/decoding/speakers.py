@@ -8,7 +8,7 @@ import numpy as np
 from speechread.arrays import Flags, Floats, Ints
 from speechread.blocks import NOBODY, Features, Motion
 from speechread.decoding.endpointer import Segment
-from speechread.decoding.levels import DECIBELS_PER_NAT
+from speechread.decoding.levels import DECIBELS_PER_NAT, levels_db
 from speechread.model.model import Model
 from speechread.recipe import USUAL_CEPSTRA
 from speechread.synchrony.inputs import LIP_DIMS, STEP_FRAMES, sound_changes, usual_cepstra
@@ -80,10 +80,11 @@ class Speakers:
         numbers = self._seen(first, last, known)[1][words]
         in_view = [n for n, count in Counter(numbers.ravel().tolist()).items() if count >= LEAST_PRESENCE * len(steps)]
         places = {number: int((numbers == number).sum(axis=0).argmax()) for number in in_view if number != NOBODY}
-        if not (is_heard and places):
+        if sound is None or not (is_heard and places):
             return [Speaker(number, place, None) for number, place in places.items()]
         heard = self._sound(first, last, min(known, (segment.first_frame + len(speech)) // STEP_FRAMES))
-        matches = {n: match(self._lips(first, last, known, n), heard, words, self._usual_lag) for n in places}
+        range_db = float(np.ptp(np.percentile(levels_db(sound)[sound.present], [10, 95])))
+        matches = {n: match(self._lips(first, last, known, n), heard, words, range_db, self._usual_lag) for n in places}
         ranked = sorted(matches.items(), key=lambda each: -each[1].log_odds)
         if (best := ranked[0][1]).log_odds > SURE_LOG_ODDS:
             self._usual_lag = best.lag

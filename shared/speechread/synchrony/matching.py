@@ -12,7 +12,9 @@ LAGS = np.arange(-2, 8)
 # Most recordings have no lag, and a device keeps whatever lag it has.
 OTHER_LAG_COST = 0.5
 # From an utterance's mean similarity to log odds.
-SIMILARITY_WEIGHT, NEUTRAL_SIMILARITY, LONG_STEPS = 45.0, 0.505, 36
+SIMILARITY_WEIGHT, LONG_STEPS = 45.0, 36
+# Noise lowers the similarity of true pairs and not that of others, so even odds lie lower where the level swings less.
+LEVEL_RANGES_DB, NEUTRAL_SIMILARITIES = (18.0, 30.0), (0.505, 0.53)
 # Lips that look at rest count against a match by this share of their own log odds.
 RESTING_WEIGHT = 1.0
 
@@ -44,12 +46,13 @@ def lag_costs(usual: int = 0) -> Floats:
     return costs
 
 
-def match(lips: Embedded, sound: Embedded, words: Flags, usual_lag: int) -> Match:
+def match(lips: Embedded, sound: Embedded, words: Flags, level_range_db: float, usual_lag: int) -> Match:
     """Of these lips with the steps of the sound that are marked as `words`."""
     weights = words * (0.1 + probabilities(sound.speaking))
     weights /= weights.sum()
     means, speaking = weights @ similarities(lips, sound), weights @ lagged(lips.speaking, len(words))
     # A short utterance has had few chances to disagree, so it says less either way.
     weight = SIMILARITY_WEIGHT * min(words.sum() / LONG_STEPS, 1)
-    log_odds = weight * (means - NEUTRAL_SIMILARITY) + RESTING_WEIGHT * np.minimum(speaking, 0) - lag_costs(usual_lag)
+    neutral = np.interp(level_range_db, LEVEL_RANGES_DB, NEUTRAL_SIMILARITIES)
+    log_odds = weight * (means - neutral) + RESTING_WEIGHT * np.minimum(speaking, 0) - lag_costs(usual_lag)
     return Match(float(log_odds.max()), int(LAGS[log_odds.argmax()]))
