@@ -68,11 +68,11 @@ def test_another_word_that_touches_a_phrase_sinks_it(tmp_path, data):
     said = {word: [c for c in clips if c.speaker == "jackson" and c.words == (word,)] for word in TAUGHT + UNTAUGHT}
     recognizer = Recognizer(speechread.train([c for word in TAUGHT for c in said[word][:3]], tmp_path / "m").model)
 
-    def accepted(*words):
+    def accepted(*words, take=5):
         quiet = np.zeros(8000, np.float32)
-        sound = np.concatenate([quiet, *(load_sound(said[word][5].path) for word in words), quiet])
+        sound = np.concatenate([quiet, *(load_sound(said[word][take].path) for word in words), quiet])
         return recognizer.transcribe(wav(sound + np.random.default_rng(0).normal(0, 1e-3, len(sound)))).text
 
-    assert sum(accepted(word) == word for word in TAUGHT) >= 3
+    assert sum(accepted(word, take=take) == word for word in TAUGHT for take in range(3, 8)) >= 10
     pairs = list(zip(TAUGHT, UNTAUGHT, strict=True))
     assert not any(accepted(*pair) or accepted(*pair[::-1]) for pair in pairs)

@@ -20,6 +20,8 @@ LONE_LEAD = 2.0
 # Leaving a whole phrase out does not show how well one with a single other word would sound. The lips' threshold allows
 # for that already, since to them many phrases are near misses.
 NEAR_MISS_COST, MOST_COSTED_WORDS = 1.4, 3
+# A worse stretch than this is a word too many, which no good fit elsewhere can make up for.
+LONGEST_USUAL_STRETCH = 3.0
 # On another day the lips fit badly whatever is said, which must not silence a clear voice.
 STRONGEST_LIP_VETO = -2.0
 # Two tracks pass together by chance less often than one does.
@@ -56,6 +58,7 @@ def log_odds(evidence: Evidence, winner: Candidate, name: Modality, with_both: b
     """0 at the model's threshold, which falls as the sound gets noisier, since every score does."""
     track = evidence.tracks[name]
     odds = score(evidence, winner, name) - weighed(evidence.calibration.thresholds[name], [1.0, track.quality])
+    odds -= max(winner.alignments[name].worst_stretch / SCALE - LONGEST_USUAL_STRETCH, 0)
     if name == "audio":
         odds -= NEAR_MISS_COST * math.log(min(len(winner.words), MOST_COSTED_WORDS))
     if with_both:
