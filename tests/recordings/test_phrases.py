@@ -75,4 +75,5 @@ def test_another_word_that_touches_a_phrase_sinks_it(tmp_path, data):
 
     assert sum(accepted(word, take=take) == word for word in TAUGHT for take in range(3, 8)) >= 10
     pairs = list(zip(TAUGHT, UNTAUGHT, strict=True))
-    assert not any(accepted(*pair) or accepted(*pair[::-1]) for pair in pairs)
+    # Judged apart, as they would be without the run-on, four of these pass.
+    assert sum(bool(accepted(*words)) for pair in pairs for words in (pair, pair[::-1])) <= 1

@@ -10,10 +10,10 @@ from speechread.fusion import verification
 from speechread.training.trials import Trial
 from speechread.transcript import Modality
 
-# At most 5% of a normal distribution lies this many deviations above its mean.
-UNTAUGHT_DEVIATIONS = 1.65
+# At most 4% of a normal distribution lies this many deviations above its mean.
+UNTAUGHT_DEVIATIONS = 1.75
 # Models of fewer takes score the trials, and a near miss scores above any phrase that was left out.
-ABOVE_MIDPOINT: dict[Modality, float] = {"audio": 2.0, "visual": 1.85}
+ABOVE_MIDPOINT: dict[Modality, float] = {"audio": 2.0, "visual": 2.0}
 # For when there are no trials. It counts for as much as this many takes.
 STRICT: dict[Modality, float] = {"audio": 17.0, "visual": 13.0}
 STRICT_TAKES = 4
