@@ -33,7 +33,7 @@ MOST_WRONG_SHARE = 0.2
 # Real words that were not taught are far harder to refuse than the made-up kinds, and matter most.
 UNTAUGHT_WEIGHT = 6.0
 # The finished mixtures fit all speech better than the drafts did, untaught words too, so a wide margin is needed.
-UNTAUGHT_DEVIATIONS = 2.5
+UNTAUGHT_DEVIATIONS, MOST_MARGIN = 2.5, 3.0
 # In log odds, for when no clip could be held out.
 UNTRIED_HANDICAP = 8.0
 # A word is as likely as the share of the odds that it has.
@@ -125,8 +125,9 @@ def _against_untaught(trials: Sequence[tuple[Trial, Ranking]], checks: Checks) -
             for trial, ranking in trials
             if trial.untaught >= 0.5 and ranking.heard == heard
         ]
-        excess = max(float(np.mean(odds) + UNTAUGHT_DEVIATIONS * np.std(odds)), 0) if odds else 0
-        excess += UNTRIED_HANDICAP * (not trials)
+        # A few hopeless trials widen the spread, and must not push the limit far past the best of them.
+        limit = min(np.mean(odds) + UNTAUGHT_DEVIATIONS * np.std(odds), max(odds) + MOST_MARGIN) if odds else 0
+        excess = max(float(limit), 0) + UNTRIED_HANDICAP * (not trials)
         known[heard] = [round(weights[0] - excess, 4), *weights[1:]]
     return {**checks, "known": known}
 

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -52,9 +53,11 @@ def test_names_stay_inside_the_models_folder(tmp_path, model_path):
 
     assert sorted(store.paths()) == ["grid-demo", "no-suffix"]
     for name in ("../outside", "../outside.speechread", str(tmp_path / "outside.speechread"), "..", "a\0b"):
-        for use in (store.get, store.path_for):
-            with pytest.raises(SpeechreadError):
-                use(name)
+        with pytest.raises(SpeechreadError):
+            store.get(name)
+        # A name may hold slashes, which its file's name then spells out.
+        with suppress(SpeechreadError):
+            assert store.path_for(name).resolve().parent == (tmp_path / "models").resolve()
 
 
 def test_the_bundled_model_is_small_and_says_where_it_came_from():
