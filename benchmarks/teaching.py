@@ -103,8 +103,10 @@ def phrases(grid):
                     "/v1/lessons/me/takes", data={"text": " ".join(clip.words)}, files={"file": take.read_bytes()}
                 )
                 checks.append((answer.elapsed.total_seconds(), bool(answer.json()["problems"])))
+                http.post(f"/v1/lessons/me/takes/{answer.json()['id']}/keep")
         started, location = time.perf_counter(), http.post("/v1/lessons/me/trainings").headers["Location"]
-        eventually(lambda: time.sleep(0.2) or http.get(location).json()["model"])
+        eventually(lambda: time.sleep(0.2) or http.get(location).json()["state"] in ("done", "failed"), 120)
+        assert http.get(location).json()["model"], http.get(location).json()["error"]
         print(
             f"A check takes {1000 * statistics.median(seconds for seconds, _ in checks):.0f} ms; {sum(bad for _, bad in checks)} of 60 found a problem"
         )
@@ -114,8 +116,9 @@ def phrases(grid):
         location = http.post("/v1/lessons/me/trainings").headers["Location"]
         eventually(lambda: time.sleep(0.05) or http.get(location).json()["model"])
         print(f"One more take is in use {time.perf_counter() - started:.1f} s after it is sent")
-        answer = http.post("/v1/transcriptions", data={"model": "me"}, files={"file": take.read_bytes()})
-        answer = http.post("/v1/transcriptions", data={"model": "me"}, files={"file": take.read_bytes()})
+        # The first request loads the new version.
+        for _ in range(2):
+            answer = http.post("/v1/transcriptions", data={"model": "me"}, files={"file": take.read_bytes()})
         print(f"Reading that 3 s take takes {1000 * answer.elapsed.total_seconds():.0f} ms")
 
 
