@@ -52,6 +52,11 @@ def test_a_model_adapts(tmp_path, kind, more_clips, clip):
     assert speechread.load(tmp_path / "adapted").transcribe(clip.path).text == clip.text
 
 
+def test_a_model_can_require_lips(clip):
+    transcript = speechread.load(RELEASE / "mixtures.speechread").transcribe(clip.path, require_lips=True)
+    assert transcript.text == clip.text and transcript.utterances[0].lips_match > 0.5
+
+
 def test_a_model_that_hears_with_english_reads_lips(clip):
     assert (
         speechread.load(RELEASE / "english-sound.speechread").transcribe(clip.path, modality="visual").text == clip.text

@@ -50,7 +50,7 @@ window.devices = {
 
   MediaDevices.prototype.getUserMedia = async (wanted) => {
     devices.asked.push(wanted);
-    if (devices.isUnplugged) throw new DOMException("", "NotFoundError");
+    if (devices.isUnplugged || (devices.lacksCamera && wanted.video)) throw new DOMException("", "NotFoundError");
     devices.painter ??= setInterval(paint, 20);
     paint();
     const tracks = wanted.video ? canvas.captureStream(25).getTracks() : [];

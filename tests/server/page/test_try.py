@@ -5,6 +5,7 @@ import os
 import pytest
 from playwright.sync_api import expect
 
+from speechread.corpus.manifest import read_manifest
 from speechread.pretrained import files
 from tests.support.lessons import RemoteLesson
 from tests.support.media import ffmpeg, remuxed
@@ -116,16 +117,27 @@ def test_going_live_says_what_it_cannot_see_hear_or_reach(visitor, trying):
     expect(page.get_by_role("alert")).to_have_text("No camera or microphone was found.")
 
 
-def test_a_model_of_sound_alone_opens_no_camera_and_shows_a_level(server, visitor):
+def test_a_model_of_sound_alone_needs_no_camera_and_shows_a_level(server, visitor):
     listed = {"data": [RemoteLesson(server, "talker").install().model() | {"modalities": ["audio"]}]}
     visitor.page.route("**/v1/models", lambda route: route.fulfill(json=listed))
     visitor.open(server, "try")
+    visitor.set(lacksCamera=True)
     visitor.sits_down(footage("go red one"))
     visitor.press("Go live")
     visitor.page.evaluate("void (async () => { for (;;) await devices.perform(); })()")
     level = visitor.page.get_by_role("meter", name="The microphone's level")
     eventually(lambda: level.evaluate("meter => meter.value > 0.3"))
-    assert visitor.device("asked.map(({video}) => video)") == [False]
+    assert visitor.device("asked.map(({video}) => Boolean(video))") == [True, False]
+
+
+def test_the_default_model_shows_live_that_the_lips_match_the_voice(english, data, server, visitor):
+    visitor.open(server, "try")
+    expect(visitor.page.locator("#try-model")).to_have_value("english")
+    visitor.page.get_by_label("Listen only to the person on camera").check()
+    visitor.sits_down(footage(read_manifest(data / "grid-s1" / "dev.csv")[0].path))
+    visitor.press("Go live")
+    visitor.page.evaluate("void (async () => { for (;;) await devices.perform(); })()")
+    expect(visitor.page.get_by_text("The lips match this voice").first).to_be_visible()
 
 
 def test_a_socket_that_never_opens_shows_how_to_install_the_certificate(server, visit):

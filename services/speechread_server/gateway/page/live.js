@@ -18,12 +18,15 @@ export class Live {
   isFinishing = false;
   #face = new FaceWatch(video);
   #timer = setInterval(() => this.#report(), 100);
+  #tracks;
   #stream = null;
   #meter = null;
   #heardAt = 0;
 
   constructor(model, options, on) {
     this.model = model;
+    // A model of the sound alone shows who is speaking if there is a camera, and does without if there is none.
+    this.#tracks = [...new Set([...model.modalities, "visual"])];
     $("try-level").hidden = !model.modalities.includes("audio");
     this.listener = client.listen(() => this.#open(), options, {
       onPartial: (text) => write("try-partial", text),
@@ -53,7 +56,10 @@ export class Live {
   }
 
   async #open() {
-    const stream = await openCamera(video, this.model.modalities);
+    const stream = await openCamera(video, this.#tracks).catch((error) => {
+      if (this.#tracks.length === this.model.modalities.length) throw error;
+      return openCamera(video, (this.#tracks = this.model.modalities));
+    });
     if (stream !== this.#stream && stream.getAudioTracks().length && this.listener.state !== "stopped") {
       this.#meter?.close();
       [this.#meter, this.#heardAt] = [levelMeter(stream), performance.now()];

@@ -54,7 +54,7 @@ async function showDownload() {
 function describeModel() {
   const { id, modalities, words } = chosenModel();
   const known = `${counted(words.length, "word")}: ${words.slice(0, 12).join(", ")}${words.length > 12 ? "…" : "."}`;
-  write("try-about", !words.length ? "Any English, from sound alone. To have your lips read, go to Teach." : `${id === "grid-demo" ? "Knows one studio speaker only, and " : "Knows "}${known}`);
+  write("try-about", !words.length ? "Any English, by ear. Your lips show whether it is you who speaks. To have words read from them, go to Teach." : `${id === "grid-demo" ? "Knows one studio speaker only, and " : "Knows "}${known}`);
   $("try-noise").disabled = !modalities.includes("audio");
   showDownload();
 }
