@@ -6,6 +6,7 @@ import math
 import os
 import re
 import threading
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -81,6 +82,10 @@ class Grammar:
         for arc in self.arcs:
             leaving.setdefault((arc.source, arc.word), []).append(arc)
         return leaving
+
+    def arcs_from(self, node: int) -> list[Arc]:
+        first, last = (bisect_left(self.arcs, each, key=lambda arc: arc.source) for each in (node, node + 1))
+        return self.arcs[first:last]
 
     def allows(self, words: Sequence[str]) -> bool:
         return self.log_weight(words) > -math.inf

@@ -74,14 +74,11 @@ def reworded_texts(reworded: Mapping[str, str], plan: Plan) -> dict[str, str]:
 def listed_phrases(grammar_text: str) -> tuple[str, ...]:
     """All that a grammar allows, or nothing if that is too much to list."""
     grammar = compile_grammar(grammar_text)
-    leaving: dict[int, list[Arc]] = {}
-    for arc in grammar.arcs:
-        leaving.setdefault(arc.source, []).append(arc)
     paths = [(0, "")]
     phrases: list[str] = []
     while paths and len(paths) + len(phrases) <= MOST_LISTED_PHRASES:
         phrases += [said.strip() for node, said in paths if said and node in grammar.final_log_weights]
-        paths = [(arc.target, f"{said} {arc.word}") for node, said in paths for arc in leaving.get(node, ())]
+        paths = [(arc.target, f"{said} {arc.word}") for node, said in paths for arc in grammar.arcs_from(node)]
     return () if paths else tuple(sorted(set(phrases)))
 
 
@@ -103,14 +100,12 @@ def _phrases(typed: Iterable[str]) -> list[Line]:
 
 def _covering(grammar: Grammar, said: Counter[str], times: int) -> list[str]:
     """Each sentence goes through the word that has been said least, by way of others that are still needed."""
-    leaving: dict[int, list[Arc]] = {}
     arriving: dict[int, list[Arc]] = {}
     by_word: dict[str, list[Arc]] = {}
     for arc in grammar.arcs:
-        leaving.setdefault(arc.source, []).append(arc)
         arriving.setdefault(arc.target, []).append(arc)
     to_end = _distances(grammar.final_log_weights, lambda node: (arc.source for arc in arriving.get(node, ())))
-    from_start = _distances([0], lambda node: (arc.target for arc in leaving.get(node, ())))
+    from_start = _distances([0], lambda node: (arc.target for arc in grammar.arcs_from(node)))
     for arc in grammar.arcs:
         if arc.target in to_end:
             by_word.setdefault(arc.word, []).append(arc)
@@ -123,7 +118,7 @@ def _covering(grammar: Grammar, said: Counter[str], times: int) -> list[str]:
             earlier = (arc for arc in arriving[node] if from_start[arc.source] < from_start[node])
             path.appendleft(min(earlier, key=lambda arc: (said[arc.word], neighbours[arc.word, path[0].word])))
         while left := to_end[path[-1].target]:
-            later = (arc for arc in leaving[path[-1].target] if to_end.get(arc.target, left) < left)
+            later = (arc for arc in grammar.arcs_from(path[-1].target) if to_end.get(arc.target, left) < left)
             path.append(min(later, key=lambda arc: (said[arc.word], neighbours[path[-1].word, arc.word])))
         words = [arc.word for arc in path]
         said.update(words)

@@ -1,6 +1,5 @@
 """What a new model can say: the units that form its words, and its grammar."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -73,16 +72,14 @@ def check_grammar(
 
 def says_only(grammar: Grammar, transcripts: Sequence[tuple[str, ...]]) -> bool:
     """Whether every sentence of the grammar is one of the transcripts."""
-    sentences, leaving = set(transcripts), defaultdict(list)
+    sentences = set(transcripts)
     beginnings = {sentence[:length] for sentence in sentences for length in range(len(sentence) + 1)}
-    for arc in grammar.arcs:
-        leaving[arc.source].append(arc)
     reached: set[tuple[int, tuple[str, ...]]] = {(0, ())}
     while reached:
         for node, words in reached:
             if words not in (sentences if words and node in grammar.final_log_weights else beginnings):
                 return False
-        reached = {(arc.target, (*words, arc.word)) for node, words in reached for arc in leaving[node]}
+        reached = {(arc.target, (*words, arc.word)) for node, words in reached for arc in grammar.arcs_from(node)}
     return True
 
 
