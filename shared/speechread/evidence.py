@@ -62,6 +62,7 @@ class Measures(msgspec.Struct, frozen=True):
 class Candidate(msgspec.Struct, frozen=True):
     words: list[str]
     slots: Slots
+    """Left empty if an earlier candidate is better in every track, since this one then cannot win."""
     alignments: dict[Modality, ScoredAlignment]
 
 

@@ -15,11 +15,13 @@ import structlog
 from speechread.errors import SpeechreadError
 from speechread.parallel import one_native_thread
 from speechread.store.models import ModelStore
+from speechread.warming import warm_lips, warm_search, warm_sound
 from speechread_server.queue.channel import Channel
 from speechread_server.queue.messages import LANES, Failure, Job, Lane, Role
 from speechread_server.queue.transport import Claim, JobEndedError, QueueFullError, UnreachableError, WorkerTransport
 
 Service = Callable[[Channel[Any], ModelStore], None]
+WARMING = {"audio": warm_sound, "tracker": warm_lips, "decoder": warm_search}
 
 HEARTBEAT_SECONDS = 0.5
 CLAIM_WAIT_SECONDS = 0.5
@@ -161,8 +163,8 @@ def models_for(role: Role, folder: Path | None) -> ModelStore:
 
 def start_worker(role: Role, transport: WorkerTransport, models: ModelStore) -> Worker:
     service = import_module(f"speechread_server.{role}").serve
-    if role == "decoder":
-        import_module("speechread.decoding.candidates").warm_up()
+    if warm := WARMING.get(role):
+        warm()
     one_native_thread()
     worker = Worker(role, service, transport, models)
     worker.start()

@@ -2,38 +2,29 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import pairwise
 
 import msgspec
 import numpy as np
 
 from speechread.arrays import Flags, Floats
-from speechread.blocks import FRAME_RATE_HZ, Features
+from speechread.blocks import Features
+from speechread.decoding.aligner import Aligner
 from speechread.decoding.endpointer import Segment
 from speechread.decoding.first_pass import favour_pause_without_signal
-from speechread.decoding.graphs import DICTATION, DecodingGraph, decoding_graph, dictation_graph, free_graph
+from speechread.decoding.graphs import DICTATION, DecodingGraph, decoding_graph, dictation_graph
 from speechread.decoding.levels import snr_db
 from speechread.decoding.speakers import LEAST_PRESENCE
 from speechread.evidence import Candidate, Evidence, Measures, ScoredAlignment
-from speechread.hmm.alignment import Alignment, align, best_path
-from speechread.hmm.gaussians import Mixtures
-from speechread.hmm.graph import GRAMMAR_SCALE, sentence_graph
-from speechread.hmm.lexicon import Lexicon
-from speechread.hmm.nbest import Hypothesis, n_best
+from speechread.hmm.alignment import align, best_path
+from speechread.hmm.nbest import Hypothesis
 from speechread.hmm.topology import PAUSE, Topology
 from speechread.language.ranges import whole_words
 from speechread.model.model import Model
-from speechread.model.scorers import Scorer
-from speechread.synchrony.inputs import REGION, lip_changes
-from speechread.synchrony.turns import own_steps
 from speechread.transcript import Modality
 
 # Two separate lists often miss the sentence that fusion would pick, so mixed scores are searched too.
 CANDIDATES_BY_AUDIO_WEIGHT = {0.3: 5, 0.7: 5, 1.0: 1}
 CANDIDATES_FROM_ONE_TRACK = 8
-# In log score a row: how far even the right state often lies below the best one.
-STRETCH_ALLOWANCE = 2.0
 # How many frames the sound may come after the picture. The first that fits best is taken.
 LAGS = np.array([0, 4, -4, 8, -8, 12, -12, 16, -16, 20, 25, 30])
 
@@ -73,7 +64,7 @@ def evidence_from(
 ) -> Evidence | None:
     """From each live track's (rows, states) log scores."""
     penalty, dictated = model.recipe.hmm.word_penalty, segment.grammar is DICTATION
-    aligners = {name: _Aligner(graphs[name], model.scorers[name], each, segment) for name, each in scores.items()}
+    aligners = {name: Aligner(graphs[name], model.scorers[name], each, segment) for name, each in scores.items()}
     sentences: dict[tuple[str, ...], dict[Modality, ScoredAlignment]] = {}
     for words, found in _hypotheses(graphs, scores).items():
         alignments = {
@@ -85,7 +76,7 @@ def evidence_from(
     for name in scores if sentences and not dictated else ():
         best = max((each[name] for each in sentences.values()), key=lambda each: each.log_score)
         if (again := model.scorers[name].second_opinion(segment.tracks[name], max(best.regrets))) is not None:
-            aligner = _Aligner(graphs[name], model.scorers[name], again, segment)
+            aligner = Aligner(graphs[name], model.scorers[name], again, segment)
             shift = _pause_log_score(graphs[name], scores[name]) - _pause_log_score(graphs[name], again)
             for words, each in sentences.items():
                 each[name] = _averaged(each[name], aligner.align_words(words, penalty), shift)
@@ -93,7 +84,10 @@ def evidence_from(
     for words, each in sentences.items():
         whole, parts = zip(*whole_words(words), strict=True)
         joined = {name: _joined(alignment, parts) for name, alignment in each.items()}
-        candidates.setdefault(whole, Candidate(list(whole), segment.grammar.slots(words), joined))
+        earlier = (candidate.alignments for candidate in candidates.values())
+        is_beaten = any(all(other[n].log_score > each[n].log_score for n in each) for other in earlier)
+        slots = {} if is_beaten else segment.grammar.slots(words)
+        candidates.setdefault(whole, Candidate(list(whole), slots, joined))
     tracks = {
         name: Measures(
             _pause_log_score(graphs[name], matrix),
@@ -104,85 +98,6 @@ def evidence_from(
     }
     evidence = Evidence(*segment.bounds, list(candidates.values()), tracks, model.calibration, dictated=dictated)
     return evidence if candidates else None
-
-
-def warm_up() -> None:
-    """Runs every compiled loop once. The first time after installing, this compiles for some seconds."""
-    topology, ones = Topology(["a"], [1], np.full(2, 0.5)), np.ones((2, 1), np.float32)
-    mixtures = Mixtures(np.ones(2, np.int64), ones[:, 0], ones, ones)
-    scores = mixtures.log_scores(Features.absent(2, 1)) + mixtures.rough_log_scores(Features.absent(2, 1))
-    align(topology.chains, n_best(sentence_graph("a", topology), topology.chains, scores, 1)[0].words, scores)
-    lip_changes(np.zeros((2, REGION.side, REGION.side), np.uint8))
-    own_steps(np.zeros((2, 2)), np.zeros(2), np.zeros(2), 0, 1)
-
-
-class _Aligner:
-    """Aligns sentences to one track, and measures each word against what would have fitted there instead."""
-
-    def __init__(self, graph: DecodingGraph, scorer: Scorer, log_scores: Floats, segment: Segment) -> None:
-        (start, end), dictated = segment.bounds, segment.grammar is DICTATION
-        self._graph, self._rate, self._scores, self._start = graph, scorer.frame_rate, log_scores, start
-        self._latest = [end - 1 / FRAME_RATE_HZ, end]
-        self._ceiling = np.append(0, np.cumsum(log_scores.max(axis=1), dtype=np.float64))
-        self._rivals: list[tuple[float, int, int]] = []
-        # With no grammar there is nothing to regret, so words are measured against certainty.
-        self._free = self._ceiling if dictated else self._without_grammar(scorer.lexicon)
-
-    def align_words(self, words: Sequence[str], word_penalty: float) -> ScoredAlignment | None:
-        """For a sentence that was found in other scores. None if it does not fit into these frames."""
-        topology = self._graph.topology
-        for best in n_best(sentence_graph(words, topology, word_penalty), topology.chains, self._scores, 1):
-            weight = best.grammar_log_weight + GRAMMAR_SCALE * self._graph.grammar.log_weight(words)
-            return self.align(best._replace(grammar_log_weight=weight))
-        return None
-
-    def align(self, hypothesis: Hypothesis) -> ScoredAlignment:
-        alignment = align(self._graph.topology.chains, hypothesis.words, self._scores)
-        assert alignment is not None, "the search has just found a path for these words"
-        own, (starts, ends) = self._running_score(alignment), alignment.spans.T
-        lost, regretted = self._ceiling - own, self._weighed(self._free - own)
-        times = np.minimum(self._start + alignment.spans / self._rate, self._latest)
-        spans = [(start, end) for start, end in times.round(2).tolist()]
-        # Each word also answers for the pause after it, and the first for the one before: speech may lie there too.
-        regrets = np.diff(regretted[[0, *starts[1:], -1]])
-        regrets -= GRAMMAR_SCALE * self._graph.topology.chains.log_weights[list(hypothesis.words)]
-        shortfalls = (lost[ends] - lost[starts]) / ((ends - starts) * (FRAME_RATE_HZ // self._rate))
-        log_score = float(alignment.log_score + hypothesis.grammar_log_weight)
-        excess = lost - STRETCH_ALLOWANCE * np.arange(len(lost))
-        worst_stretch = float((excess - np.minimum.accumulate(excess)).max())
-        fits = _fits(own, alignment)
-        return ScoredAlignment(log_score, spans, shortfalls.clip(0).tolist(), regrets.tolist(), fits, worst_stretch)
-
-    def _without_grammar(self, lexicon: Lexicon) -> Floats:
-        """The running score of the lexicon's rival."""
-        if rival := lexicon.rival(self._scores):
-            path = align(replace(lexicon.topology(), spelled=rival).chains, range(len(rival)), self._scores)
-        else:
-            free = free_graph(lexicon)
-            path = best_path(free.graph, free.topology.chains, self._scores)
-        if path and rival:
-            stretches = pairwise([*path.spans[:, 0].tolist(), len(self._scores)])
-            self._rivals = [(entry.log_weight, *rows) for entry, rows in zip(rival, stretches, strict=True)]
-        return self._running_score(path) if path else self._ceiling
-
-    def _weighed(self, regretted: Floats) -> Floats:
-        """A running regret, made larger or smaller by the weight of each of the rival's words that caused it."""
-        steps = np.diff(regretted, prepend=0)
-        for log_weight, first, last in self._rivals:
-            if (caused := regretted[last] - regretted[first]) > GRAMMAR_SCALE:
-                steps[first + 1 : last + 1] *= max(1 + GRAMMAR_SCALE * log_weight / caused, 0)
-        return steps.cumsum()
-
-    def _running_score(self, alignment: Alignment) -> Floats:
-        return np.append(0, np.cumsum(self._scores[np.arange(len(self._scores)), alignment.states], dtype=np.float64))
-
-
-def _fits(running_score: Floats, alignment: Alignment) -> list[float]:
-    edges = np.union1d(np.flatnonzero(np.diff(alignment.states)) + 1, alignment.spans)
-    totals = np.append(0, np.cumsum(np.diff(running_score[edges]) / np.diff(edges)))
-    first, last = np.searchsorted(edges, alignment.spans.T)
-    fits: list[float] = ((totals[last] - totals[first]) / (last - first)).tolist()
-    return fits
 
 
 def _untaught_log_score(topology: Topology, log_scores: Floats, word_penalty: float) -> float | None:

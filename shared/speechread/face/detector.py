@@ -34,6 +34,9 @@ def tiles(picture: Picture) -> Iterator[tuple[complex, float]]:
     yield 0j, side
     for _ in range(TILE_LEVELS - 1):
         side /= 2
+        # One row of slightly larger tiles covers a wide picture, where two rows would mostly overlap.
+        if side < (shorter := min(size.real, size.imag)) < 1.2 * side:
+            side = shorter
         if side < SMALLEST_TILE_PIXELS:
             return
         centres = [complex(x, y) for x in _tile_centres(size.real, side) for y in _tile_centres(size.imag, side)]

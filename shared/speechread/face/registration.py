@@ -1,6 +1,7 @@
 """Following a face from picture to picture by Lucas–Kanade registration of its nose and cheeks."""
 
 import cmath
+import operator
 
 import numpy as np
 
@@ -34,16 +35,15 @@ class Template:
         # Shift and turn, then gain and offset, so that a change of light is not taken for movement. Size is left to
         # the mesh: it changes slowly, and so small a patch mistakes expressions for it.
         basis = np.stack([gradient.real, gradient.imag, swirl, pixels, np.ones_like(pixels)])
-        self._basis = basis
-        self._inverse = np.linalg.inv(basis @ basis.T + RIDGE)
+        self._solver = np.concatenate([np.linalg.inv(basis @ basis.T + RIDGE) @ basis, basis])
+        """Its product with a patch gives the five unknowns, and then the patch's five moments."""
 
     def follow(self, picture: Picture, pose: Pose) -> Pose | None:
         """The pose near `pose` at which the picture matches, or None if there is none."""
         for _ in range(MOST_ITERATIONS):
             pixels = _sample(picture, pose)
-            moments = self._basis @ pixels
-            solution = self._inverse @ moments
-            right, down, turn, gain, _ = solution.tolist()
+            products = self._solver.dot(pixels).tolist()
+            right, down, turn, gain = products[:4]
             if gain < 0.2:
                 return None
             shift, turn = complex(right, down) / gain, turn / gain
@@ -52,8 +52,8 @@ class Template:
             axis = pose.axis * cmath.rect(1, -turn)
             pose = Pose(pose.place(CENTRE - shift * STEP) - axis * CENTRE, axis)
             if abs(shift) + abs(turn) * WIDTH_PIXELS / 4 < SETTLED_PIXELS:
-                energy = pixels @ pixels
-                unexplained, variance = energy - solution @ moments, energy - moments[-1] ** 2 / len(pixels)
+                energy, explained = float(pixels.dot(pixels)), sum(map(operator.mul, products[:5], products[5:]))
+                unexplained, variance = energy - explained, energy - products[-1] ** 2 / len(pixels)
                 return pose if unexplained < LARGEST_MISMATCH * variance else None
         return None
 

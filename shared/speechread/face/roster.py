@@ -38,8 +38,18 @@ class Roster:
 
     def update(self, seconds: float, picture: Picture, poses: Mapping[int, Pose], found_anew: Collection[int]) -> None:
         """`found_anew` holds the places whose faces were not simply followed from the last picture."""
-        numbers = {place: self.numbers[place] for place in poses if place not in found_anew}
-        looks = {place: _look(picture, poses[place]) for place in poses if place in found_anew}
+        if found_anew or len(poses) < len(self.numbers):
+            self._number(poses, {place: _look(picture, poses[place]) for place in found_anew})
+        for place, number in self.numbers.items():
+            person = self._people[number]
+            person.pose = poses[place]
+            if seconds - person.looked_seconds >= LOOK_EVERY_SECONDS:
+                person.looked_seconds = seconds
+                person.looks.append(_look(picture, person.pose))
+
+    def _number(self, poses: Mapping[int, Pose], looks: Mapping[int, Floats]) -> None:
+        """`looks` are those of the faces that were found anew."""
+        numbers = {place: self.numbers[place] for place in poses if place not in looks}
         pairs = [
             (_likeness(person, look, poses[place]), place, number)
             for place, look in looks.items()
@@ -52,12 +62,7 @@ class Roster:
             if place not in numbers:
                 numbers[place], self._count = self._count, self._count + 1
             # Putting them back keeps the people in the order in which they were last seen.
-            person = self._people.pop(numbers[place], _Person(pose))
-            self._people[numbers[place]] = person
-            person.pose = pose
-            if seconds - person.looked_seconds >= LOOK_EVERY_SECONDS:
-                person.looked_seconds = seconds
-                person.looks.append(looks[place] if place in looks else _look(picture, pose))
+            self._people[numbers[place]] = self._people.pop(numbers[place], _Person(pose))
         while len(self._people) > MOST_REMEMBERED:
             del self._people[next(iter(self._people))]
         self.numbers = numbers

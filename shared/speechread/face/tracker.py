@@ -16,6 +16,8 @@ SEARCH_EVERY_SECONDS, TILES_PER_SEARCH = 0.19, 4
 SEARCH_FOR_MORE_EVERY_SECONDS, TILES_PER_SEARCH_FOR_MORE = 1.6, 2
 # Once it has been searched, a scene that stays the same is searched again only this often.
 SEARCH_UNCHANGED_EVERY_SECONDS = 6.0
+# In face units. A tile this small shows no new face that is even half as large.
+BACKGROUND_TILE = 3.5
 # In face units. Poses nearer than this are of one face.
 SAME_FACE = 0.8
 CELLS = 48
@@ -72,16 +74,18 @@ class FaceTracker:
         is_first = self._searched_seconds == -math.inf
         self._searched_seconds = seconds
         is_due = not poses or lost or seconds - self._changed_seconds >= SEARCH_UNCHANGED_EVERY_SECONDS
-        if self._surroundings.have_changed(picture, poses.values()) or is_due:
+        if is_anew := self._surroundings.have_changed(picture, poses.values()) or is_due:
             self._changed_seconds, self._tile_at_change = seconds, self._next_tile + is_first * len(tiles)
         elif self._next_tile - self._tile_at_change >= len(tiles):
             return
         count = len(tiles) if is_first else min(TILES_PER_SEARCH_FOR_MORE if poses else TILES_PER_SEARCH, len(tiles))
         chosen = [tiles[(self._next_tile + index) % len(tiles)] for index in range(count)]
         self._next_tile += count
-        for centre, side in (whole, *chosen):
-            # The smallest tiles are many. Once there is a face, they are left to the later searches.
-            if is_first and poses and side < whole[1] / 3:
+        for centre, side in (whole, *chosen) if is_anew else chosen:
+            # Once there is a face, the many smallest tiles are left to the later searches. So are all tiles in which
+            # only someone far behind that face could yet be found.
+            largest = max((abs(pose.axis) for pose in poses.values()), default=0)
+            if is_first and poses and side < max(whole[1] / 3, BACKGROUND_TILE * largest):
                 return
             for guess in detector.detect(picture, centre, side):
                 if _is_new(guess, poses) and (pose := settle(picture, guess)) and _is_new(pose, poses):

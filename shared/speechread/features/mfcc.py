@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from speechread.arrays import Floats
+from speechread.arrays import Floats, Ints
 from speechread.blocks import FRAME_RATE_HZ, Features
 from speechread.features.dynamics import Context, Dynamics
 from speechread.media.sound import SAMPLE_RATE_HZ
@@ -30,32 +30,33 @@ def _mel(hertz: Floats | float) -> Floats:
 
 
 @cache
-def _matrices(bands: int, cepstra: int) -> tuple[Floats, Floats]:
-    """Triangles evenly spaced in mels, (FFT_SIZE, bands); and cosines, (bands, cepstra − 1)."""
+def _matrices(bands: int, cepstra: int) -> tuple[Floats, Ints, Floats]:
+    """Triangles evenly spaced in mels, (bands, FFT_SIZE); each one's bounds; and cosines, (bands, cepstra − 1)."""
     edges, spacing = np.linspace(_mel(LOWEST_HZ), _mel(HIGHEST_HZ), bands + 2, retstep=True)
     # OpenCV packs each bin's real and imaginary parts side by side; the first and last bins have only a real one.
     bins = _mel(np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE_HZ).repeat(2)[1:-1])
-    filters = np.maximum(0, 1 - np.abs(bins[:, np.newaxis] - edges[1:-1]) / spacing)
-    return filters, np.sqrt(2 / bands) * np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(1, cepstra)))
+    filters = np.maximum(0, 1 - np.abs(bins - edges[1:-1, np.newaxis]) / spacing)
+    reaches = np.searchsorted(bins, np.column_stack([edges[:-2], edges[2:]]))
+    cosines = np.sqrt(2 / bands) * np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(1, cepstra)))
+    return filters, reaches, cosines
 
 
 _TAPER = np.hamming(WINDOW_SAMPLES)
 
 
-def mfcc(windows: Floats, recipe: SoundRecipe) -> Floats:
-    """(frames, WINDOW_SAMPLES) -> (frames, cepstra): log power, then cepstra from the first on."""
-    filters, cosines = _matrices(recipe.bands, recipe.cepstra)
-    centred = windows - windows.mean(axis=1, keepdims=True, dtype=np.float64)
-    log_power = np.log(np.maximum(np.einsum("ij,ij->i", centred, centred), SILENT_POWER))
-    centred[:, 1:] -= PRE_EMPHASIS * centred[:, :-1]
-    centred[:, 0] *= 1 - PRE_EMPHASIS
-    spectrum = np.zeros((len(windows), FFT_SIZE))
-    np.multiply(centred, _TAPER, out=spectrum[:, :WINDOW_SAMPLES])
-    if len(spectrum):
-        cv2.dft(spectrum, spectrum, cv2.DFT_ROWS)
-    bands = np.square(spectrum, out=spectrum) @ filters
-    floor = BAND_FLOOR * bands.sum(axis=1, keepdims=True) + 1e-20
-    return np.column_stack([log_power, np.log(np.maximum(bands, floor)) @ cosines])
+def mfcc(spans: Floats, recipe: SoundRecipe) -> Floats:
+    """(frames, samples) -> (frames, cepstra) of each row's middle: log power, then cepstra from the first on."""
+    from speechread.features.spectrum_loops import band_powers, taper
+
+    filters, reaches, cosines = _matrices(recipe.bands, recipe.cepstra)
+    margin, scratch = (spans.shape[1] - WINDOW_SAMPLES) // 2, np.empty((RUN_FRAMES, FFT_SIZE))
+    powers, bands = np.empty(len(spans)), np.empty((len(spans), recipe.bands))
+    for first in range(0, len(spans), RUN_FRAMES):
+        run, spectra = slice(first, first + RUN_FRAMES), scratch[: len(spans) - first]
+        powers[run] = taper(np.array(spans[run], np.float32), margin, PRE_EMPHASIS, _TAPER, spectra)
+        cv2.dft(spectra, spectra, cv2.DFT_ROWS)
+        bands[run] = band_powers(spectra, filters, reaches, BAND_FLOOR)
+    return np.column_stack([np.log(np.maximum(powers, SILENT_POWER)), np.log(bands, out=bands) @ cosines])
 
 
 class SoundFrontEnd:
@@ -73,9 +74,7 @@ class SoundFrontEnd:
         whole = len(samples) - len(samples) % HOP_SAMPLES
         self._leftover = samples[whole:]
         spans = self._hops.windows(samples[:whole].reshape(-1, HOP_SAMPLES), last).reshape(-1, 3 * HOP_SAMPLES)
-        margin = (3 * HOP_SAMPLES - WINDOW_SAMPLES) // 2
-        runs = (spans[first : first + RUN_FRAMES, margin:-margin] for first in range(0, len(spans) or 1, RUN_FRAMES))
-        statics = np.concatenate([mfcc(run, self._recipe) for run in runs])
+        statics = mfcc(spans, self._recipe)
         features = self._dynamics.append(statics, statics[:, 0] > np.log(SILENT_POWER), last)
         if not self._with_samples:
             return features

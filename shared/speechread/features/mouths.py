@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import cv2
@@ -123,11 +124,12 @@ class MouthStage:
 
     def take(self) -> Iterator[Mouths]:
         ready, self._ready = self._ready, []
+        self._places = max(self._places, 1 + max(chain.from_iterable(ready), default=0))
         for first in range(0, len(ready), LARGEST_BLOCK_FRAMES):
             views = ready[first : first + LARGEST_BLOCK_FRAMES]
             face, *others = (
                 Mouths(
-                    np.stack([view.get(place, self._blank) for view in views]),
+                    np.array([view.get(place, self._blank) for view in views]),
                     np.array([place in view for view in views]),
                 )
                 for place in range(self._places)
@@ -138,7 +140,6 @@ class MouthStage:
         self._ready.append(views)
         self._made += 1
         self._found += bool(views)
-        self._places = max(self._places, max(views, default=0) + 1)
 
 
 def _blend(earlier: NDArray[Any], later: NDArray[Any], share: float) -> NDArray[Any]:

@@ -44,10 +44,10 @@ def n_best(
 ) -> list[Hypothesis]:
     """Up to `n` sentences for (frames, states) log scores, best first. The empty sentence is never one."""
     log_scores = np.ascontiguousarray(log_scores, np.float32)
-    forward = Viterbi(graph, chains, pruning)
+    forward = Viterbi(graph, chains, pruning, keeps_rivals=n > 1)
     forward.feed(log_scores)
-    found = list(islice(_in_order(forward, log_scores, n), n))
     log_score, last = forward.best_ending()
+    found = list(islice(_in_order(forward, log_scores, n), n)) if n > 1 or last == NONE else []
     if not found and last != NONE:
         arcs, entries = (column[forward.history(last)] for column in forward.word_ends[:2])
         weight = graph.log_weight[arcs].sum() + chains.log_weights[entries].sum()
@@ -61,16 +61,18 @@ def _in_order(forward: Viterbi, log_scores: Floats, n: int) -> Iterator[Hypothes
     # Among equal scores the newest entry goes first, so that a sentence is finished before its rivals are begun.
     newest_first = count(0, -1)
     places = np.full(len(graph.word), NONE)
+    arrivals = _by_node(graph.target, ends.arc, len(graph.root))
 
-    def offer_words_before(ending: _Ending, node_log_weights: Floats) -> None:
-        word_ends, scores = _words_before(graph.target, ends, node_log_weights, ending.log_scores, places)
+    def offer_words_before(ending: _Ending, nodes: Ints, log_weights: Floats) -> None:
+        word_ends, scores = _words_before(ends, *arrivals, nodes, log_weights, ending.log_scores, places)
         # Twice n leaves room for arcs that spell the same sentence as a better one.
         for score, word_end in sorted(zip(scores.tolist(), word_ends.tolist(), strict=True))[-2 * n :]:
-            heapq.heappush(frontier, (-round(score, 6), next(newest_first), word_end, ending))
+            heapq.heappush(frontier, (_priority(score), next(newest_first), word_end, ending))
 
     pauses = log_scores[::-1, PAUSE].astype(np.float64) + chains.log_stay[PAUSE]
-    offer_words_before(_Ending((), 0.0, np.append(pauses.cumsum()[::-1], 0.0), ()), graph.final_log_weight)
-    only_node = np.full(len(graph.final_log_weight), -np.inf)
+    finals, no_weight = np.flatnonzero(graph.final_log_weight > -np.inf), np.zeros(1)
+    nothing = _Ending((), 0.0, np.append(pauses.cumsum()[::-1], 0.0), ())
+    offer_words_before(nothing, finals, graph.final_log_weight[finals])
     other_entries = _other_entries(graph, ends)
     seen: set[tuple[int, tuple[int, ...]]] = set()
     while frontier and len(seen) < MAX_EXPANSIONS:
@@ -88,11 +90,14 @@ def _in_order(forward: Viterbi, log_scores: Floats, n: int) -> Iterator[Hypothes
         scores, choices = _with_word_before(chains, entries, weight, log_scores, ending.log_scores)
         longer = _Ending(words, ending.arcs_log_weight + weight, scores, (choices, *ending.choices))
         if node == 0:
-            heapq.heappush(frontier, (-round(float(scores[0]), 6), next(newest_first), NONE, longer))
+            heapq.heappush(frontier, (_priority(float(scores[0])), next(newest_first), NONE, longer))
         else:
-            only_node[node] = 0.0
-            offer_words_before(longer, only_node)
-            only_node[node] = -np.inf
+            offer_words_before(longer, np.array([node]), no_weight)
+
+
+def _priority(log_score: float) -> float:
+    """Rounded, so that equal scores tie in whatever order they were added up."""
+    return (0.5 - 1e6 * log_score) // 1 if log_score > -np.inf else np.inf
 
 
 def _other_entries(graph: Graph, ends: WordEnds) -> dict[int, list[int]]:
@@ -114,22 +119,36 @@ def _pronounced(sentence: _Ending, chains: Chains) -> Hypothesis:
 
 
 @njit(cache=True, nogil=True)
-def _words_before(
-    targets: Ints, ends: WordEnds, node_log_weights: Floats, rest: Floats, places: Ints
-) -> tuple[Ints, Floats]:
-    """For each arc into a node of finite weight, the word end of the best whole sentence through it, and its score.
+def _by_node(targets: Ints, arcs: Ints, nodes: int) -> tuple[Ints, Ints]:
+    """The word ends in the order of the nodes that they reach, and where each node's begin in it, (nodes + 1,)."""
+    order, firsts = np.empty(len(arcs), np.int64), np.zeros(nodes + 1, np.int64)
+    for arc in arcs:
+        firsts[targets[arc]] += 1
+    for node in range(nodes):
+        firsts[node + 1] += firsts[node]
+    for index in range(len(arcs) - 1, -1, -1):
+        firsts[targets[arcs[index]]] -= 1
+        order[firsts[targets[arcs[index]]]] = index
+    return order, firsts
 
-    `places` is scratch, NONE for each arc.
+
+@njit(cache=True, nogil=True)
+def _words_before(
+    ends: WordEnds, order: Ints, firsts: Ints, nodes: Ints, log_weights: Floats, rest: Floats, places: Ints
+) -> tuple[Ints, Floats]:
+    """For each arc into these nodes, the word end of the best whole sentence through it, and its score.
+
+    `order` and `firsts` are from `_by_node`. `places` is scratch, NONE for each arc.
     """
     word_ends, scores, found = np.empty(len(places), np.int64), np.empty(len(places)), 0
-    for index in range(len(ends.arc)):
-        arc = ends.arc[index]
-        score = node_log_weights[targets[arc]] + ends.log_score[index] + rest[ends.end[index]]
-        if score > (-np.inf if places[arc] == NONE else scores[places[arc]]):
-            if places[arc] == NONE:
-                places[arc] = found
-                found += 1
-            word_ends[places[arc]], scores[places[arc]] = index, score
+    for number in range(len(nodes)):
+        for index in order[firsts[nodes[number]] : firsts[nodes[number] + 1]]:
+            arc, score = ends.arc[index], log_weights[number] + ends.log_score[index] + rest[ends.end[index]]
+            if score > (-np.inf if places[arc] == NONE else scores[places[arc]]):
+                if places[arc] == NONE:
+                    places[arc] = found
+                    found += 1
+                word_ends[places[arc]], scores[places[arc]] = index, score
     for index in word_ends[:found]:
         places[ends.arc[index]] = NONE
     return word_ends[:found], scores[:found]

@@ -71,9 +71,18 @@ class Viterbi:
     """A search that can be fed frames as they come."""
 
     def __init__(
-        self, graph: Graph, chains: Chains, pruning: Pruning = DEFAULT_PRUNING, restart_frames: int = 0
+        self,
+        graph: Graph,
+        chains: Chains,
+        pruning: Pruning = DEFAULT_PRUNING,
+        restart_frames: int = 0,
+        keeps_rivals: bool = False,
     ) -> None:
-        """With `restart_frames`, the filler competes too, and after a pause that long a new sentence may begin."""
+        """With `restart_frames`, the filler competes too, and after a pause that long a new sentence may begin.
+
+        With `keeps_rivals`, the lattice also holds the words that a better path beat to their node.
+        """
+        self._keeps_rivals = keeps_rivals
         self.graph, self.chains, self._pruning, self._restart_frames = graph, chains, pruning, restart_frames
         nodes, cells = len(graph.root), (pruning.max_active, np.diff(chains.first_state).max())
         starts = [0, graph.filler_node] if restart_frames and graph.filler_node != NONE else [0]
@@ -105,7 +114,7 @@ class Viterbi:
         """Advances through (frames, states) log scores."""
         leaders = np.empty((4, len(log_scores)), np.int64)
         log_scores = np.ascontiguousarray(log_scores, np.float32)
-        settings = self.graph, self.chains, self._pruning, self._restart_frames
+        settings = self.graph, self.chains, self._pruning, self._restart_frames, self._keeps_rivals
         self._ends, self._end_scores = _advance(
             *settings, log_scores, self._tokens, self._ends, self._end_scores, leaders
         )
@@ -132,6 +141,7 @@ def _advance(
     chains: Chains,
     pruning: Pruning,
     restart_frames: int,
+    keeps_rivals: bool,
     log_scores: Floats,
     tokens: _Tokens,
     ends: Ints,
@@ -148,15 +158,23 @@ def _advance(
     exit_score, exit_origin = np.empty(len(slots)), np.empty(len(slots), np.int64)
     # The best score of each active unit and then of each newcomer, and the newcomers' node, branch and origin.
     tops, newcomers = np.empty((2 * len(slots), 1)), np.empty((2 * len(slots), 3), np.int64)
-    places = np.empty(8 * len(slots) + 8, np.int64)
+    places, mask, have_changed = np.empty(8 * len(slots) + 8, np.int64), 0, True
     for row in range(len(log_scores)):
         scores = log_scores[row]
 
-        # Move every path inside a unit on by one frame, and note the unit's place in a hash table.
-        mask = 7
-        while mask < 3 * count:
-            mask = 2 * mask + 1
-        places[: mask + 1] = NONE
+        # Note each unit's place in a hash table. In a small graph they soon stay the same.
+        if have_changed:
+            mask = 7
+            while mask < 3 * count:
+                mask = 2 * mask + 1
+            places[: mask + 1] = NONE
+            for index in range(count):
+                place = _hashed(slot_node[slots[index]], slot_branch[slots[index]], mask)
+                while places[place] != NONE:
+                    place = (place + 1) & mask
+                places[place] = index
+
+        # Move every path inside a unit on by one frame.
         most, best, worst = count, -np.inf, np.inf
         for index in range(count):
             slot = slots[index]
@@ -173,10 +191,6 @@ def _advance(
             exit_score[index], exit_origin[index], tops[index, 0] = arriving, origin, top
             most += first_child[slot_branch[slot] + 1] - first_child[slot_branch[slot]]
             best, worst = max(best, top), min(worst, top)
-            place = _hashed(slot_node[slot], slot_branch[slot], mask)
-            while places[place] != NONE:
-                place = (place + 1) & mask
-            places[place] = index
 
         # Paths enter the units that follow a finished unit or a live node. Newcomers can only raise the cut-off.
         cutoff, total = min(best - pruning.beam, worst) if count >= pruning.min_active else -np.inf, count
@@ -230,9 +244,11 @@ def _advance(
             if top > best:
                 best, best_slot = top, slots[kept]
             kept += 1
-        count = kept
+        count, have_changed = kept, not kept == count == total
         # Only the likeliest units' words are worth keeping as rivals to better paths.
-        rival_floor = _kth_largest(tops, total, pruning.min_active) if count > pruning.min_active else -np.inf
+        rival_floor = -np.inf if keeps_rivals else np.inf
+        if keeps_rivals and count > pruning.min_active:
+            rival_floor = _kth_largest(tops, total, pruning.min_active)
 
         # Let every path at a node pause. Where sentences start, nothing is pruned, since speech may yet begin.
         best_node, kept, restart_score, restart_previous = NONE, 0, -np.inf, NONE

@@ -1,6 +1,5 @@
 """Opening a container safely, and decoding one of its tracks with times on the clip's clock."""
 
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -24,18 +23,18 @@ CONTAINER_OPTIONS = {
     "fpsprobesize": "0",
 }
 DECODER_OPTIONS = {"max_pixels": str(MAX_PICTURE_PIXELS), "threads": "1"}
+# FFmpeg's first choice for this codec works in integers, and takes twice as long.
+FASTER_DECODERS = {"mp2": "mp2float"}
 # Before version 19, which needs Python 3.12, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
 _ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 # An MP4's index says all that we need, so FFmpeg need not decode its first frames to find out.
 MP4_OPTIONS = {"codec_whitelist": "none"}
 # `wav_parts` says where the samples end, and those of a stream go on as long as it does.
-WAV_OPTIONS = {"ignore_length": "1"}
-# A stream gets them before anyone knows whether it is a WAV.
-warnings.filterwarnings("ignore", r"The demuxer did not use these options: \{'ignore_length'")
+ENDLESS_WAV_OPTIONS = {"ignore_length": "1"}
 # Bytes that are no container are refused after this many, not after FFmpeg's megabyte.
 LIVE_OPTIONS = {"formatprobesize": "16384"}
-# A WAV's header says all, yet FFmpeg would study its first three seconds before giving any.
-LIVE_WAV_OPTIONS = {"probesize": "32"}
+# A WAV's header says all. FFmpeg would search its first seconds for other formats, which costs more than our own work.
+WAV_OPTIONS = {"probesize": "32"}
 # A live track that lags the other by this much has stalled. MP4 lays each fragment's tracks one after the other.
 STALLED_TRACK_SECONDS, STALLED_MP4_TRACK_SECONDS = 2.0, 30.0
 # Enough to hold the header of a fragmented MP4, which has no index.
@@ -158,11 +157,10 @@ class Clip:
 
     def _open(self, skipped_seconds: float) -> None:
         options = CONTAINER_OPTIONS | (LIVE_OPTIONS if self.live else MP4_OPTIONS if self._is_indexed else {})
-        if self._wav_parts or self.live:
-            options |= WAV_OPTIONS
-        self._source = Source(self._file, *(self._wav_parts.popleft() if self._wav_parts else ()))
-        if self.live and self._source.peek(12)[8:] == b"WAVE":
-            options |= LIVE_WAV_OPTIONS
+        bounds = self._wav_parts.popleft() if self._wav_parts else ()
+        self._source = Source(self._file, *bounds)
+        if self._source.peek(12)[8:] == b"WAVE":
+            options |= WAV_OPTIONS | (ENDLESS_WAV_OPTIONS if bounds or self.live else {})
         try:
             self._container = av.open(
                 self._source, "r", container_options=options, options=DECODER_OPTIONS, **_ANY_METADATA
@@ -182,9 +180,10 @@ class Clip:
         self._clock = Clock(self._streams, (self._container.start_time or 0) / av.time_base, skipped_seconds)
 
     def _frames(self, track: Any) -> Iterator[tuple[float | None, Any]]:
+        faster = FASTER_DECODERS.get(track.codec_context.name)
+        decoder = av.CodecContext.create(faster, "r") if faster else track.codec_context
         # Smoothing the blocks of a picture that no other is built from hardly changes a mouth crop.
-        track.codec_context.options = DECODER_OPTIONS | {"skip_loop_filter": "noref"}
-        track.codec_context.thread_count = 1
+        decoder.options, decoder.thread_count = DECODER_OPTIONS | {"skip_loop_filter": "noref"}, 1
         is_mp4, is_untimed = "mp4" in self._container.format.name, self._is_untimed
         stalled = STALLED_MP4_TRACK_SECONDS if is_mp4 else STALLED_TRACK_SECONDS
         reached, decoded = 0.0, False
@@ -207,7 +206,7 @@ class Clip:
             if is_early and packet.is_keyframe:
                 undecoded.clear()
             undecoded.append(packet)
-            for frame in () if is_early else self._decoded(undecoded):
+            for frame in () if is_early else self._decoded(decoder, undecoded):
                 stamp = frame.pts if frame.pts is not None else frame.dts
                 seconds = None if stamp is None else self._clock.seconds(stamp, track.index)
                 if is_untimed:
@@ -268,11 +267,11 @@ class Clip:
             flush.stream = track
             yield flush
 
-    def _decoded(self, packets: deque[Any]) -> Iterator[Any]:
+    def _decoded(self, decoder: Any, packets: deque[Any]) -> Iterator[Any]:
         """Uses the packets up."""
         while packets:
             try:
-                frames = (packet := packets.popleft()).decode()
+                frames = decoder.decode(packet := packets.popleft())
             except av.FFmpegError:
                 # Files that were joined end to end have their tags between their frames.
                 self._damaged |= bytes(packet)[:3] not in (b"ID3", b"TAG")

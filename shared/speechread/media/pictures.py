@@ -14,9 +14,10 @@ from speechread.limits import MAX_PICTURE_PIXELS
 from speechread.media.clip import Clip
 
 FORMATS_WITH_A_LUMA_PLANE = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
+_SAMPLING = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Picture:
     """Points are complex, in upright square pixels, measured from the picture's centre with y downwards.
 
@@ -40,7 +41,9 @@ class Picture:
     def patch(self, centre: complex, step: complex, width: int, height: int, stretch: float = 1.0) -> Pixels:
         """Samples (height, width) pixels about `centre`: `step` apart in a row, `stretch` times that between rows."""
         rows, columns = self.luma.shape
-        across, down, middle = (self._stored(point) for point in (step, step * 1j * stretch, centre))
+        across, down, middle = step, step * 1j * stretch, centre
+        if self.turn != 1 or self.pixel_aspect != 1 or self.mirrored:
+            across, down, middle = map(self._stored, (across, down, middle))
         middle += complex(columns - 1, rows - 1) / 2
         source = self.luma
         shrink = int(min(abs(across), abs(down), rows, columns))
@@ -54,8 +57,7 @@ class Picture:
             across, down = across / shrink, down / shrink
         corner = middle - across * (width - 1) / 2 - down * (height - 1) / 2
         matrix = np.array([[across.real, down.real, corner.real], [across.imag, down.imag, corner.imag]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(source, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[return-value]
+        return cv2.warpAffine(source, matrix, (width, height), None, _SAMPLING, cv2.BORDER_REPLICATE)  # type: ignore[return-value]
 
     def _stored(self, point: complex) -> complex:
         point = self.turn * (point.conjugate() if self.mirrored else point)
@@ -110,5 +112,5 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
                 message = f'"{clip.name}" has pictures in a format that cannot be converted.'
                 raise SpeechreadError("invalid_media", message, "file") from None
             plane = frame.planes[0]
-        luma = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: frame.height, : frame.width]
+        luma = np.ndarray((frame.height, frame.width), np.uint8, plane, strides=(plane.line_size, 1))
         yield seconds, Picture(luma, turn, pixel_aspect, mirrored)

@@ -103,9 +103,9 @@ class _Run:
         block, rate_hz = self._mixer.block_samples, self._format[0]
         samples: Floats = np.zeros(0, np.float32)
         if count := self._gathered.samples - (0 if last else self._gathered.samples % block):
-            samples = self._mixer.mixed(channels := _channels_of(self._gathered.read(count)))
-            starts = self._start + (self._taken + block * self._mixer.crosstalk(channels)) / rate_hz
-            self._crosstalk += [(start, block / rate_hz) for start in starts.tolist()]
+            samples, crosstalk = self._mixer.feed(_channels_of(self._gathered.read(count)))
+            starts = (self._start + (self._taken + block * number) / rate_hz for number in crosstalk.tolist())
+            self._crosstalk += [(start, block / rate_hz) for start in starts]
             self._taken += count
         if self._resampler:
             samples = self._resampler.feed(samples, last)
@@ -148,9 +148,13 @@ def _channels_of(frame: Any) -> Floats:
     planes = np.array([np.frombuffer(plane, kind, count) for plane in frame.planes])
     samples = planes if frame.format.is_planar else planes.reshape(frame.samples, -1).T
     if kind.kind == "f":
-        return np.where(np.abs(samples) < LOUDEST_SAMPLE, samples, 0).astype(np.float32, copy=False)
-    scaled: Floats = samples.astype(np.float32, order="C") / 2 ** (8 * kind.itemsize - 1) - (kind.kind == "u")
-    return scaled
+        # A NaN fails both comparisons.
+        if not -LOUDEST_SAMPLE < samples.min(initial=0) <= samples.max(initial=0) < LOUDEST_SAMPLE:
+            samples = np.where(np.abs(samples) < LOUDEST_SAMPLE, samples, 0)
+        return np.ascontiguousarray(samples, np.float32)
+    scaled: Floats = samples.astype(np.float32, order="C")
+    scaled *= 2.0 ** (1 - 8 * kind.itemsize)
+    return scaled - 1 if kind.kind == "u" else scaled
 
 
 def _format_of(frame: av.AudioFrame) -> tuple[int, str, str]:

@@ -24,11 +24,11 @@ class Source:
         self.size = (file.seek(0, os.SEEK_END) if end is None else end) - start if file.seekable() else 0
 
     def peek(self, size: int) -> bytes:
-        """The first bytes of a stream, which `read` will give again."""
+        """The first bytes, which `read` will give again."""
         head = b""
         while len(head) < size and (more := self.read(size - len(head))):
             head += more
-        self._peeked = head
+        self._peeked, self._position = (b"", 0) if self.seekable() else (head, self._position)
         return head
 
     def read(self, size: int) -> bytes:
