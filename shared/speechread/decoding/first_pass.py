@@ -43,8 +43,8 @@ class MixedFrames:
         self._states = next(iter(passes.values())).lexicon.topology().state_count
         memory = round(config.memory * FRAME_RATE_HZ)
         self._levels, self._speeds = Context(memory, 0), defaultdict[int, Context](lambda: Context(memory, 0))
-        self._unpaired: Floats | None = None
-        """The lips' scores at the latest frame, if it is the first of a pair."""
+        self._unpaired: dict[Modality, Floats] = {}
+        """Each track's scores at the latest frame, if it is the first of a pair."""
         self._only_steady_sound = False
 
     def feed(self, frames: Frames, dictating: bool) -> Iterator[Scored]:
@@ -52,7 +52,7 @@ class MixedFrames:
             frames = {**frames, "visual": self._without_frozen(frames["visual"])}
         mixed = np.zeros((len(next(iter(frames.values()))), self._states), np.float32)
         for name, weights in self._weights(frames).items():
-            scores = self._in_pairs(frames[name]) if name == "visual" else self._against_pause(name, frames[name])
+            scores = self._in_pairs(name, frames[name])
             scores *= weights[:, np.newaxis]
             mixed += scores
         favour_pause_without_signal(mixed, frames)
@@ -92,21 +92,21 @@ class MixedFrames:
         total = np.maximum(sum(shares.values()), 1e-6)
         return {name: share / total for name, share in shares.items()}
 
-    def _in_pairs(self, lips: Features) -> Floats:
-        """Lip features are interpolated between pictures, so each pair of frames shares the first one's scores."""
-        carried = [] if self._unpaired is None else [self._unpaired]
-        first, *others = lips[len(carried) :: 2].each_face()
+    def _in_pairs(self, name: Modality, track: Features) -> Floats:
+        """Each pair of frames shares the first one's scores, which is fine enough to find an utterance."""
+        carried = [self._unpaired.pop(name)] if name in self._unpaired else []
+        first, *others = track[len(carried) :: 2].each_face()
         # Each state takes the face that shows it best. The final pass settles who spoke.
         faces = [first, *(face for face in others if face.present.any())]
-        best = reduce(np.maximum, (self._against_pause("visual", face) for face in faces))
-        scores = np.concatenate([*carried, best.repeat(2, axis=0)])
-        self._unpaired = scores[-1:].copy() if len(scores) > len(lips) else None
-        return scores[: len(lips)]
+        scores = reduce(np.maximum, (self._against_pause(name, face) for face in faces)).repeat(2, axis=0)
+        scores = np.concatenate([*carried, scores]) if carried else scores
+        if len(scores) > len(track):
+            self._unpaired[name] = scores[-1:].copy()
+        return scores[: len(track)]
 
     def _against_pause(self, name: Modality, track: Features) -> Floats:
-        scores: Floats = np.zeros((len(track), self._states), np.float32)
-        if track.present.any():
-            scores = self._passes[name].log_scores(track)
+        is_absent = not track.present.any()
+        scores = np.zeros((len(track), self._states), np.float32) if is_absent else self._passes[name].log_scores(track)
         scores -= scores[:, PAUSE, np.newaxis].copy()
         scores[~track.present] = -self._config.strongest_veto
         scores[:, PAUSE] = self._config.lips_pause_bonus if name == "visual" else 0
