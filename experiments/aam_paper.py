@@ -64,19 +64,25 @@ class Study:
         self.page.section(
             "Word against subword models (Figure 4)",
             f"{len(self.tasks['open'].train)} sentences to train and {len(self.grid.test)} to test. An open vocabulary never "
-            f"had these words in training: {', '.join(sorted(HELD_OUT))}. Accuracy in %, of all words and (of those).",
+            f"had these words in training: {', '.join(sorted(HELD_OUT))}. Figures are the percentage of words that are right.",
         )
-        rows = []
+        of_all: list[list[str | float]] = []
+        of_held_out: list[list[str | float]] = []
         for feature in ("Sound", *FEATURES):
-            cells = []
+            results = []
             for units, vocabulary in self.conditions:
                 task, model = self.tasks[vocabulary], self.models[units, vocabulary]
                 if feature not in ("Sound", "c of the lips"):
                     model = self.lab.model(task, recipe_for(units, feature))
-                result = self.lab.test(task, model, SOUND if feature == "Sound" else LIPS)
-                cells.append(f"{result.word_accuracy:.1f} ({result.accuracy_of(HELD_OUT):.0f})")
-            rows.append([feature, *(cells[:3] + ["–"] * 2 if feature == "Sound" else cells)])
-        self.page.table(["Features", *(f"{units.capitalize()}, {v}" for units, v in self.conditions)], rows)
+                results.append(self.lab.test(task, model, SOUND if feature == "Sound" else LIPS))
+            # Visemes are for the lips alone.
+            shown, blanks = (results[:3], ["–"] * 2) if feature == "Sound" else (results, [])
+            of_all.append([feature, *(result.word_accuracy for result in shown), *blanks])
+            of_held_out.append([feature, *(f"{result.accuracy_of(HELD_OUT):.0f}" for result in shown), *blanks])
+        header = ["Features", *(f"{units.capitalize()}, {v}" for units, v in self.conditions)]
+        self.page.table(header, of_all)
+        self.page.paragraph("The same, for only the words that an open vocabulary never had:")
+        self.page.table(header, of_held_out)
 
     def mixtures(self) -> None:
         self.page.section("Number of mixtures (Figures 5 and 6)", "Monophone models on c of the lips.")
@@ -118,10 +124,10 @@ class Study:
     def phones(self) -> None:
         self.page.section(
             "Phones against visemes (Tables 1 and 2, Figures 8, 9 and 11)",
-            "Continuous recognition under a grammar of the pairs that the transcripts hold. In %, with the paper's in brackets.",
+            "The model writes any string of phones whose neighbouring pairs occur in the transcripts. Figures are percentages. Correct is the share of phones that were found, and accuracy also takes off those that were added.",
         )
         recognizers = {key: self._recognise_phones(*key) for key in PUBLISHED}
-        rows = []
+        rows: list[list[str | float]] = []
         for key, recognizer in recognizers.items():
             vowels, consonants = _vowels_and_consonants(recognizer)
             ours = [
@@ -129,11 +135,14 @@ class Study:
                 for group in (vowels, consonants, vowels + consonants)
                 for figure in recognizer.correct_and_accuracy(group)[::-1]
             ]
-            rows.append([", ".join(key), *(f"{a:.1f} ({b})" for a, b in zip(ours, PUBLISHED[key], strict=True))])
-        self.page.table(
-            ["", *(f"{group} {kind}" for group in ("Vowel", "Consonant", "All") for kind in ("accuracy", "correct"))],
-            rows,
-        )
+            rows.append([", ".join(key), *ours])
+        header = [
+            "",
+            *(f"{group} {kind}" for group in ("Vowel", "Consonant", "All") for kind in ("accuracy", "correct")),
+        ]
+        self.page.table(header, rows)
+        self.page.paragraph("The paper's own figures, on its own corpora, are these:")
+        self.page.table(header, [[", ".join(key), *figures] for key, figures in PUBLISHED.items()])
         with self.page.figure("confusions", 1, 3, (17, 5.4)) as panels:
             for axes, key in zip(panels, (key for key in recognizers if key[2] == "open"), strict=True):
                 vowels, consonants = _vowels_and_consonants(recognizers[key])

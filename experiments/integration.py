@@ -50,8 +50,8 @@ def early_scorer(trainer: ModelTrainer, model: Model) -> Mixtures:
 def compare(page: Page, lab: Lab, task: Task) -> None:
     page.section(
         "Early, state-synchronous and late integration",
-        f"The recipe lda, {len(task.train)} sentences to train and {len(task.test)} to test, in white noise. Word accuracy "
-        "in %, at the best of eleven weights (in brackets, the sound's). All take each utterance's mean over the same frames.",
+        f"The recipe lda, {len(task.train)} sentences to train and {len(task.test)} to test, in white noise. Figures are "
+        "the percentage of words that are right, at the best of eleven weights. All take each utterance's mean over the same frames.",
     )
     trainer = lab.trainer(task, recipe_of("lda"), BOTH)
     model = trainer.fit()
@@ -66,11 +66,8 @@ def compare(page: Page, lab: Lab, task: Task) -> None:
         words = (graph.words_of(graph.n_best(matrix, 1)[0].words) for matrix in matrices)
         return Heard(list(zip((clip.words for clip in task.test), words, strict=True))).word_accuracy
 
-    def at_best(curve: dict[float, float]) -> str:
-        weight = max(curve, key=curve.__getitem__)
-        return f"{curve[weight]:.1f} ({weight})"
-
     rows: list[list[str | float]] = []
+    best_weights: list[list[str | float]] = []
     for snr in SNRS_DB:
         clips = list(zip(lab.tracks(task, model, BOTH, snr), speeches, strict=True))
         centred = [[mean_normalised(tracks[name], speech) for name in BOTH] for tracks, speech in clips]
@@ -83,5 +80,8 @@ def compare(page: Page, lab: Lab, task: Task) -> None:
         late = {weight: heard(task, found, weight).word_accuracy for weight in WEIGHTS}
         joined = accuracy(early.log_scores(side_by_side(*pair)) for pair in centred)
         name = "clean" if snr is None else f"{snr:g} dB"
-        rows.append([name, synchronous[1], synchronous[0], joined, at_best(synchronous), at_best(late)])
+        rows.append([name, synchronous[1], synchronous[0], joined, max(synchronous.values()), max(late.values())])
+        best_weights.append([name, *(max(curve, key=curve.__getitem__) for curve in (synchronous, late))])
     page.table(["Noise", "Sound", "Lips", "Early", "State-synchronous", "Late"], rows)
+    page.paragraph("Those best weights, as the sound's share, are these:")
+    page.table(["Noise", "State-synchronous", "Late"], best_weights)

@@ -14,10 +14,10 @@ METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "LDA": ("lda", PAPER_LDA),
 }
 PUBLISHED = {
-    "digits": (92.4, 92.2, 95.7),
-    "letters": (57.4, 52.9, 65.3),
-    "multi": (29.6, 31.3, 36.5),
-    "independent": (19.6, 18.9, 20.0),
+    "One speaker, digits": (92.4, 92.2, 95.7),
+    "One speaker, letters": (57.4, 52.9, 65.3),
+    "Multi-speaker letters": (29.6, 31.3, 36.5),
+    "Speaker-independent letters": (19.6, 18.9, 20.0),
 }
 RECIPES = ("lda", "lda-mmi", "dwt", "pca", "pca32", "dct", "aam", "aam-viseme")
 DIGITS, LETTERS = set(SLOTS["digit"].values()), set(SLOTS["letter"].values())
@@ -25,7 +25,10 @@ FOLDS = 5
 
 
 def recipes(page: Page, lab: Lab, grid: Task) -> None:
-    page.section("The built-in recipes", "Lips alone, in %: trained on GRID's `train.csv`, tested on `dev.csv`.")
+    page.section(
+        "The papers' recipes",
+        "Each recipe is trained on GRID's `train.csv`, and reads `dev.csv` by the lips alone. Figures are percentages. A string is a whole sentence.",
+    )
     results = {name: lab.test(grid, lab.model(grid, recipe_of(name))) for name in RECIPES}
     page.table(
         ["Recipe", "Word error rate", "String accuracy", "Digit accuracy", "Letter accuracy"],
@@ -37,14 +40,14 @@ def recipes(page: Page, lab: Lab, grid: Task) -> None:
 
 
 def table_1(page: Page, lab: Lab, grid: Task, letters: Task) -> None:
-    page.section("Table 1", "Lips alone, with the paper's K and J. Word accuracy in %, with the paper's in brackets.")
+    page.section(
+        "Table 1",
+        "Each method reads the lips alone, with the paper's numbers of pictures and features. Figures are the percentage of words that are right.",
+    )
 
     def tested(task: Task) -> list[Heard]:
         recipes = (recipe_of(name, lips={**lips, "jittered_copies": 0}) for name, lips in METHODS.values())
         return [lab.test(task, lab.model(task, recipe)) for recipe in recipes]
-
-    def row(title: str, ours: list[float], published: str) -> list[str]:
-        return [title, *(f"{a:.1f} ({b})" for a, b in zip(ours, PUBLISHED[published], strict=True))]
 
     def of_speakers(speakers: set[str]) -> Clips:
         return tuple(clip for clip in letters.train + letters.test if clip.speaker in speakers)
@@ -58,14 +61,16 @@ def table_1(page: Page, lab: Lab, grid: Task, letters: Task) -> None:
     page.table(
         ["Task", *METHODS],
         [
-            row("One speaker, digits (GRID)", [heard.accuracy_of(DIGITS) for heard in single], "digits"),
-            row("One speaker, letters (GRID)", [heard.accuracy_of(LETTERS) for heard in single], "letters"),
-            row("Multi-speaker letters (AVLetters)", [heard.word_accuracy for heard in tested(letters)], "multi"),
-            row("Speaker-independent letters (AVLetters)", [heard.word_accuracy for heard in strangers], "independent"),
+            ["One speaker, digits (GRID)", *(heard.accuracy_of(DIGITS) for heard in single)],
+            ["One speaker, letters (GRID)", *(heard.accuracy_of(LETTERS) for heard in single)],
+            ["Multi-speaker letters (AVLetters)", *(heard.word_accuracy for heard in tested(letters))],
+            ["Speaker-independent letters (AVLetters)", *(heard.word_accuracy for heard in strangers)],
             ["One speaker, all words (GRID)", *(heard.word_accuracy for heard in single)],
             ["One speaker, whole strings (GRID)", *(heard.string_accuracy for heard in single)],
         ],
     )
+    page.paragraph("The paper's own figures, on its own corpora, are these:")
+    page.table(["Task", *METHODS], [[task, *figures] for task, figures in PUBLISHED.items()])
 
 
 def figure_2(page: Page, lab: Lab, grid: Task) -> None:

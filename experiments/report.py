@@ -25,6 +25,9 @@ class Page:
     def section(self, title: str, text: str) -> None:
         self._add(f"## {title}\n\n{text}")
 
+    def paragraph(self, text: str) -> None:
+        self._add(text)
+
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:
         cells = [[cell if isinstance(cell, str) else f"{cell:.1f}" for cell in row] for row in rows]
         self._add("\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *cells)))
