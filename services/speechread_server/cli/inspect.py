@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from speechread.errors import SpeechreadError
-from speechread_server.cli.console import ModelOption, ModelsOption, showing_progress
+from speechread_server.cli.console import ModelOption, ModelsOption, remark, showing_progress
 
 
 def inspect(
@@ -28,6 +28,9 @@ def inspect(
     provenance = msgspec.structs.asdict(found.provenance)
     del provenance["clip_digests"], provenance["speaker_digests"]
     print(msgspec.json.encode(about | {"provenance": provenance, "recipe": found.recipe}).decode())
+    if found.provenance.word_error_rates or found.provenance.cross_validation:
+        remark('These figures were stored at training, and "speechread evaluate" gives today\'s.')
+        remark('"word_error_rates" counts wrong words, and "cross_validation" counts wholly right clips.')
     try:
         for name, picture in learnt_pictures(found).items():
             write_atomically(out / name, cv2.imencode(".png", picture)[1].tobytes())
