@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from speechread import Client, Utterance
 
-# The wake word is the first word of a pick, so talk that does not begin with it is never taken for one.
+# The wake word is the first word of a pick, which makes other talk less likely to pass for one.
 GRAMMAR = """
 ready bin {1..9:bin} take {1..9:count}
 yes
