@@ -1,4 +1,4 @@
-"""python -m benchmarks GRID_FOLDER [NAME...]: the figures in docs/benchmarks.md."""
+"""python -m benchmarks GRID_FOLDER [NAME...]: the figures in docs/benchmarks.md and docs/speed.md."""
 
 import argparse
 import os
@@ -9,6 +9,7 @@ from benchmarks import (
     clips,
     endurance,
     english,
+    formats,
     lips,
     live,
     peers,
@@ -22,7 +23,8 @@ from benchmarks import (
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        *(accuracy.noise, accuracy.variants, accuracy.rejection, peers.peers),
+        *(accuracy.noise, accuracy.variants, accuracy.rejection, peers.peers, peers.peers_accuracy),
+        *(formats.formats, formats.interfaces, formats.batches),
         *(english.english, english.orders, english.near_misses, english.large_grammars, english.other_speech),
         *(english.english_cost, english.english_streams),
         *(
@@ -36,7 +38,7 @@ BENCHMARKS = {
         *(teaching.few_clips, teaching.letters, teaching.new_faces, teaching.untaught, teaching.phrases),
         *(phrases.three_takes, phrases.half_taught, phrases.little_data),
         *(teaching.hearing, teaching.adapting, teaching.untranscribed),
-        *(clips.cost, clips.rest, clips.aam, scale.interfaces, scale.grammars, scale.training, scale.recipes),
+        *(clips.rest, clips.aam, scale.lengths, scale.grammars, scale.training, scale.recipes),
         *(research.exports, research.own_network, research.aligning),
         *(live.streams, live.crowd, live.long),
         *(services.latency, services.throughput, services.sizing, services.overload, services.chaos),

@@ -6,7 +6,7 @@ import numpy as np
 
 import speechread
 from benchmarks.cameras import VARIANTS, write_variant
-from benchmarks.common import GRAMMAR, dev_clips, joined, manifest_of, rates, scratch_folder
+from benchmarks.common import GRAMMAR, dev_clips, joined, manifest_of, rates, scratch_folder, wrong_and_accepted
 from speechread.corpus.manifest import read_manifest
 from speechread.evaluation.results import compare
 from speechread.media.noise import excerpt_of, mix
@@ -42,6 +42,7 @@ def noise(grid):
                 print(
                     f"{getattr(source, 'stem', source)} {both.noise}: {sound.word_error_rate:.1f} {lips.word_error_rate:.1f} {both.word_error_rate:.1f};"
                     f" both: {accepted_of_right(fused):.0f}% of right ones accepted, calibration error {both.calibration_error:.3f},"
+                    f" wrong and accepted {[round(wrong_and_accepted(each)) for each in (*alone, fused)]},"
                     f" AUROC {both.auroc or np.nan:.2f}; {max(compare(fused, '', each).interval[0] for each in alone):+.1f}"
                 )
         long = joined([clip.path for clip in dev_clips(grid)], folder / "long.mkv", "-crf", 18, "-c:a", "flac")

@@ -1,25 +1,19 @@
-"""Accuracy and cost on single clips, and the cost of training."""
+"""Word times through a server, and the fit of the appearance models."""
 
 import statistics
-import subprocess
 import time
-from functools import partial
 
 import httpx
 from rapidfuzz.distance import Levenshtein
 
-import speechread
 from benchmarks.common import (
     cpu_seconds,
     deployment,
     dev_clips,
     megabytes,
-    milliseconds,
-    scratch_folder,
     upload,
     word_times,
 )
-from benchmarks.contenders import decode_only
 from speechread.aam.model import OUTER_LIP
 from speechread.aam.tracker import AamTracker
 from speechread.corpus.manifest import read_manifest
@@ -30,27 +24,6 @@ from speechread.media.pictures import read_pictures
 from speechread.parallel import one_native_thread
 from speechread.recipe import load_recipe
 from speechread.training.train import mouth_source
-from tests.support.media import ffmpeg
-from tests.support.servers import SPEECHREAD
-
-
-def cost(grid):
-    """CPU for a clip, by each interface."""
-    paths, recognizer = [clip.path for clip in dev_clips(grid)], speechread.load("grid-demo")
-    recognizer.transcribe(paths[0])
-    with scratch_folder() as folder:
-        large = [
-            ffmpeg("-i", path, "-vf", "scale=1350:1080,pad=1920:1080:285", folder / path.name) for path in paths[:5]
-        ]
-        actions = {"decoding alone": decode_only}
-        actions |= {name: partial(recognizer.transcribe, modality=name) for name in ("av", "audio", "visual")}
-        for size, clips in (("288p", paths), ("1080p", large)):
-            for name, action in actions.items():
-                times = [milliseconds(partial(action, clip), time.process_time) for clip in clips]
-                print(f"Python, {size}, {name}: {statistics.mean(times):.1f} ms CPU a clip")
-    for name, arguments in (("--help", ["--help"]), ("transcribe, one clip", ["transcribe", paths[0]])):
-        run = partial(subprocess.run, [SPEECHREAD, *arguments], capture_output=True, check=True)
-        print(f"speechread {name}: {min(milliseconds(run) for _ in range(3)):.0f} ms")
 
 
 def rest(grid):

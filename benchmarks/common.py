@@ -113,6 +113,11 @@ def percentiles(values):
     return f"median {statistics.median(values):.0f}, 95th percentile {statistics.quantiles(values, n=20, method='inclusive')[-1]:.0f}"
 
 
+def spread(values, digits=0):
+    """The median, and the least and the most."""
+    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
 def manifest_of(path, clips, with_text=True):
     write_manifest(
         path, [(str(clip.path.absolute()), " ".join(clip.words) * with_text, clip.speaker) for clip in clips]
@@ -120,9 +125,15 @@ def manifest_of(path, clips, with_text=True):
     return path
 
 
+def wrong_and_accepted(outcomes):
+    """In % of all clips."""
+    return 100 * statistics.mean(bool(each.errors and each.accepted) for each in outcomes)
+
+
 def rates(manifest, model, **options):
-    """Word error rates by modality."""
+    """By modality: the word error rate, and the share of clips that are wrong and accepted."""
+    evaluation = speechread.evaluate(manifest, model, **options)
     return {
-        result.modality: round(result.word_error_rate, 1)
-        for result in speechread.evaluate(manifest, model, **options).results
+        result.modality: (round(result.word_error_rate, 1), round(wrong_and_accepted(outcomes), 1))
+        for result, outcomes in zip(evaluation.results, evaluation.outcomes, strict=True)
     }

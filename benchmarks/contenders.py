@@ -1,11 +1,10 @@
-"""The systems that `peers` compares. This module imports little, so that their memory is their own."""
+"""The systems that are timed against each other. This module imports little, so that their memory is their own."""
 
 import re
 import time
 
 import av
 import psutil
-from rapidfuzz.distance import Levenshtein
 
 import speechread
 from speechread.media.sound import load_sound
@@ -59,7 +58,8 @@ def whisper(folder):
 
 def decode_only(path):
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_count = 1
+        for stream in container.streams.video:
+            stream.thread_count = 1
         for _ in container.decode():
             pass
 
@@ -68,21 +68,21 @@ def floor():
     return lambda path: decode_only(path) or ""
 
 
-def measured(make, clean, noisy, said):
+def start(make, first_clip):
+    """Makes this process one system's, on one core."""
+    global _transcribe
     process = psutil.Process()
     process.cpu_affinity(process.cpu_affinity()[:1])
-    transcribe = make()
-    transcribe(clean[0])
+    _transcribe = make()
+    _transcribe(first_clip)
+
+
+def timed(paths):
+    """The mean CPU in ms, and the texts."""
     started = time.process_time()
-    heard = [transcribe(path) for path in clean]
-    milliseconds = 1000 * (time.process_time() - started) / len(clean)
+    texts = list(map(_transcribe, paths))
+    return 1000 * (time.process_time() - started) / len(paths), texts
 
-    def rate(texts):
-        return 100 * sum(map(Levenshtein.distance, said, map(str.split, texts))) / sum(map(len, said))
 
-    return (
-        rate(heard),
-        rate(list(map(transcribe, noisy))) if noisy else None,
-        milliseconds,
-        process.memory_full_info().pss / 2**20,
-    )
+def megabytes():
+    return psutil.Process().memory_full_info().pss / 2**20

@@ -5,9 +5,8 @@ import json
 import random
 import time
 import zlib
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -16,9 +15,10 @@ from scipy.io import wavfile
 import speechread
 from benchmarks.accuracy import DIGITS
 from benchmarks.common import GRAMMAR, cpu_seconds, deployment, megabytes, percentiles, scratch_folder, word_times
-from benchmarks.contenders import measured, ours, whisper
+from benchmarks.contenders import megabytes as own_megabytes
+from benchmarks.contenders import ours, timed, whisper
 from benchmarks.live import SESSIONS, play, timed_pieces
-from benchmarks.peers import whisper_small
+from benchmarks.peers import contender, whisper_small
 from speechread.corpus.manifest import read_manifest
 from speechread.decoding.graphs import decoding_graph
 from speechread.language.pronunciations import _english_lines
@@ -160,8 +160,8 @@ def english_cost(grid):
         seconds = np.mean([len(load_sound(path)) for path in paths]) / SAMPLE_RATE_HZ
         systems = {"english": partial(ours, "english", grammar=grammar), "whisper": partial(whisper, whisper_small())}
         for system, make in systems.items() if grammar else list(systems.items())[:1]:
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                *_, cost, memory = pool.submit(measured, make, paths, [], [["?"]] * len(paths)).result()
+            with contender(make, paths[0]) as pool:
+                cost, memory = pool.submit(timed, paths).result()[0], pool.submit(own_megabytes).result()
             print(f"{name}, {system}: {cost:.0f} ms a clip, {cost / 1000 / seconds:.3f} s a second, {memory:.0f} MB")
 
 

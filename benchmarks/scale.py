@@ -23,7 +23,7 @@ from speechread.decoding.graphs import decoding_graph
 from tests.support.media import ffmpeg, remuxed
 
 
-def interfaces(grid):
+def lengths(grid):
     """Seconds on the clock for one clip; for a server, also its CPU. The command's include starting it."""
     paths, recognizer = [clip.path for clip in dev_clips(grid)], speechread.load("grid-demo")
     with scratch_folder() as folder, ExitStack() as stack:
@@ -31,7 +31,6 @@ def interfaces(grid):
         clips = [
             ffmpeg("-ss", 1, "-i", paths[0], "-t", 1, folder / "1 s.mkv"),
             ffmpeg("-i", paths[0], "-c", "copy", folder / "3 s.mkv"),
-            ffmpeg("-i", paths[0], "-vf", "scale=1350:1080,pad=1920:1080:285", folder / "3 s of 1080p.mkv"),
             three,
             ffmpeg("-stream_loop", 9, "-i", three, "-c", "copy", folder / "30 minutes.mkv"),
         ]

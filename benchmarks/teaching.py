@@ -1,13 +1,14 @@
-"""Models made from few clips, with the default recipe."""
+"""Models made from few clips, with the default recipe. Each rate is followed by the share wrong and accepted."""
 
 import statistics
 import time
 
 import httpx
+import numpy as np
 
 import speechread
 from benchmarks.accuracy import DIGITS
-from benchmarks.common import GRAMMAR, deployment, manifest_of, rates, scratch_folder
+from benchmarks.common import GRAMMAR, deployment, manifest_of, rates, scratch_folder, wrong_and_accepted
 from speechread.corpus.manifest import read_manifest
 from tests.support.media import ffmpeg
 from tests.support.servers import eventually
@@ -29,7 +30,13 @@ def of(clips, speaker, wanted=True):
 
 
 def letter_accuracy(train, test):
-    return evaluated(train, test, mouth_only=True).results[0].sentence_accuracy
+    """The shares that are right, and wrong and accepted."""
+    evaluation = evaluated(train, test, mouth_only=True)
+    return evaluation.results[0].sentence_accuracy, wrong_and_accepted(evaluation.outcomes[0])
+
+
+def means(rows):
+    return np.mean(rows, axis=0).round(1).tolist()
 
 
 def few_clips(grid):
@@ -43,18 +50,15 @@ def few_clips(grid):
 def letters(grid):
     """AVLetters: two takes to train and the third to test."""
     train, test, speakers = avletters(grid)
-    print(
-        f"Each speaker alone: {statistics.mean(letter_accuracy(of(train, s), of(test, s)) for s in speakers):.1f}% right",
-        flush=True,
-    )
-    print(f"All speakers together: {letter_accuracy(train, test):.1f}% right")
+    print("Each speaker alone:", means([letter_accuracy(of(train, s), of(test, s)) for s in speakers]), flush=True)
+    print("All speakers together:", means([letter_accuracy(train, test)]))
 
 
 def new_faces(grid):
     """AVLetters: nine speakers to train and the tenth to test, with all three takes."""
     train, test, speakers = avletters(grid)
     each = [letter_accuracy(of(train + test, s, False), of(train + test, s)) for s in speakers]
-    print(f"{statistics.mean(each):.1f}% right; each speaker: {[round(share) for share in each]}")
+    print(means(each), "and each speaker's share right:", [round(right) for right, _ in each])
 
 
 def untaught(grid):
@@ -149,7 +153,7 @@ def hearing(grid):
                 each.append(both(manifest_of(folder / "test.csv", of(digit_tests, speaker)), folder / "model"))
             print(
                 f"Digits, {takes} of each from one speaker:",
-                [round(statistics.mean(column), 1) for column in zip(*each, strict=True)],
+                means(each),
             )
 
 
@@ -172,10 +176,7 @@ def adapting(grid):
             (folder / f"{name}.csv").write_text("\n".join(["path,text", *rows]))
         speechread.train(folder / "train.csv", folder / "model", adapt="grid-demo")
         for model in ("grid-demo", folder / "model"):
-            (lips,) = speechread.evaluate(folder / "dev.csv", model, modality="visual").results
-            print(
-                f"Lips, {'before' if model == 'grid-demo' else 'after'}: {lips.word_error_rate:.1f}, {lips.accepted:.0f}% accepted"
-            )
+            print("Before:" if model == "grid-demo" else "After:", rates(folder / "dev.csv", model, modality="visual"))
         train, test = (read_manifest(grid.parent / "digits" / name) for name in ("train.csv", "dev.csv"))
         each = []
         for speaker in sorted({clip.speaker for clip in train})[:3]:
@@ -193,7 +194,7 @@ def adapting(grid):
             )
         print(
             "Digits, before and after, mean of three speakers:",
-            [round(statistics.mean(column), 1) for column in zip(*each, strict=True)],
+            means(each),
         )
 
 

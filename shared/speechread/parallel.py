@@ -1,8 +1,12 @@
 """Using every core for many clips, and one thread for each."""
 
+import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,10 +16,13 @@ import threadpoolctl
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Starting processes takes about as long as reading this many clips.
-FEWEST_FOR_PROCESSES = 32
+# Starting new processes, or forking this one, takes about as long as reading this many clips.
+FEWEST_FOR_PROCESSES, FEWEST_FOR_FORKS = 32, 3
 # Each process holds about 150 MB, and a container's memory limit does not grow with its host's cores.
 MOST_WORKERS = 8
+
+_inherited: list[Callable[[Any], Any]] = []
+"""In a fork, the function that it maps. It is never pickled, so its model is not copied."""
 
 
 def core_count() -> int:
@@ -25,13 +32,18 @@ def core_count() -> int:
     return min(int(cpu_count()), MOST_WORKERS)
 
 
-def one_native_thread() -> Any:
+def one_native_thread() -> ExitStack:
     """Our matrices and patches are too small to gain from threads, and results must not depend on their number.
 
     Takes effect at once. Used as a context manager, it restores BLAS's setting afterwards.
     """
     cv2.setNumThreads(1)
-    return _native_libraries("scipy.linalg" in sys.modules).limit(limits=1)
+    restoring = ExitStack()
+    # threadpoolctl's own limiter first describes each library, which costs a thirtieth of recognising a short sound.
+    for library in _native_libraries("scipy.linalg" in sys.modules).lib_controllers:
+        restoring.callback(library.set_num_threads, library.num_threads)
+        library.set_num_threads(1)
+    return restoring
 
 
 @cache
@@ -48,6 +60,13 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) ->
 
 def map_in_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """For reading clips, where Python's lock would leave cores idle. Results come in order, as they are ready."""
+    if len(items) > FEWEST_FOR_FORKS and _may_fork() and core_count() > 1:
+        # The first item loads the model and the compiled loops, which the forks then share.
+        yield function(items[0])
+        items = items[1:]
+        if _may_fork():
+            yield from _map_in_forks(function, items)
+            return
     if len(items) < FEWEST_FOR_PROCESSES or core_count() == 1:
         yield from map(function, items)
         return
@@ -61,3 +80,35 @@ def map_in_processes(function: Callable[[Item], Result], items: Sequence[Item]) 
 def _alone(function: Callable[[Item], Result], item: Item) -> Result:
     cv2.setNumThreads(1)
     return function(item)
+
+
+def _may_fork() -> bool:
+    """A fork would inherit the locks that other threads hold, native ones included. Other systems have no safe fork."""
+    import psutil
+
+    return sys.platform == "linux" and int(psutil.Process().num_threads()) == 1
+
+
+def _map_in_forks(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    with ProcessPoolExecutor(min(core_count(), len(items)), get_context("fork"), _begin_fork, (function,)) as pool:
+        yield from pool.map(_run_inherited, items)
+
+
+def _begin_fork(function: Callable[[Any], Any]) -> None:
+    from multiprocessing import parent_process
+
+    def end_with_parent() -> None:
+        parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    _inherited.append(function)
+    # Ctrl-C reaches every process, and only the parent should answer it.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _run_inherited(item: Any) -> Any:
+    return _alone(_inherited[-1], item)

@@ -5,9 +5,9 @@ import numpy as np
 
 def warm_sound() -> None:
     from speechread.features.mfcc import WINDOW_SAMPLES, mfcc
-    from speechread.recipe import SoundRecipe
+    from speechread.recipe import USUAL_CEPSTRA, SoundRecipe
 
-    mfcc(np.zeros((1, WINDOW_SAMPLES), np.float32), SoundRecipe())
+    mfcc(np.zeros((1, WINDOW_SAMPLES), np.float32), SoundRecipe("own", USUAL_CEPSTRA, USUAL_CEPSTRA, 0))
 
 
 def warm_lips() -> None:

@@ -29,7 +29,7 @@ LipsOption = Annotated[bool, typer.Option("--require-lips", help="Accept only sp
 ManifestArgument = Annotated[
     Path, typer.Argument(help='A table with "path" and "text" columns, or a folder of labelled clips.')
 ]
-QUIET_SECONDS = 1.0
+QUIET_SECONDS, REDRAW_SECONDS = 1.0, 0.1
 LOG_EVERY_SECONDS = 5.0
 
 
@@ -72,16 +72,20 @@ def showing_progress() -> Iterator[Progress]:
     from rich.progress import Progress as Bars
     from rich.progress import TaskID
 
-    bars = Bars(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+    # A thread that redrew the bars would keep the workers from being forked, and new ones start slowly.
+    bars = Bars(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty())
     tasks: dict[str, TaskID] = {}
-    started = time.monotonic()
+    due = time.monotonic() + QUIET_SECONDS
 
     def bar(step: str, done: float, total: float) -> None:
+        nonlocal due
         if step not in tasks:
             tasks[step] = bars.add_task(step)
         bars.update(tasks[step], completed=done, total=total or None)
-        if time.monotonic() - started > QUIET_SECONDS:
+        if time.monotonic() >= due or (bars.live.is_started and done in (0, total)):
+            due = time.monotonic() + REDRAW_SECONDS
             bars.start()
+            bars.refresh()
 
     try:
         yield bar

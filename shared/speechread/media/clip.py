@@ -14,6 +14,7 @@ from speechread.errors import ErrorCode, SpeechreadError
 from speechread.limits import MAX_CLIP_SECONDS, MAX_PICTURE_PIXELS
 from speechread.media.clock import Clock
 from speechread.media.source import Source, wav_parts
+from speechread.parallel import core_count
 
 # Self-contained formats only, and no protocols: a playlist or concat list would make FFmpeg open other files.
 CONTAINER_OPTIONS = {
@@ -25,6 +26,8 @@ CONTAINER_OPTIONS = {
 DECODER_OPTIONS = {"max_pixels": str(MAX_PICTURE_PIXELS), "threads": "1"}
 # FFmpeg's first choice for this codec works in integers, and takes twice as long.
 FASTER_DECODERS = {"mp2": "mp2float"}
+# Decoding a phone's large pictures is nearly all of the work, so it is shared between cores, in bounded memory.
+LEAST_PIXELS_FOR_THREADS, MOST_THREADS, MOST_PIXELS_IN_THREADS = 1_500_000, 4, 18_000_000
 # Before version 19, which needs Python 3.12, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
 _ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 # An MP4's index says all that we need, so FFmpeg need not decode its first frames to find out.
@@ -183,7 +186,8 @@ class Clip:
         faster = FASTER_DECODERS.get(track.codec_context.name)
         decoder = av.CodecContext.create(faster, "r") if faster else track.codec_context
         # Smoothing the blocks of a picture that no other is built from hardly changes a mouth crop.
-        decoder.options, decoder.thread_count = DECODER_OPTIONS | {"skip_loop_filter": "noref"}, 1
+        decoder.options = DECODER_OPTIONS | {"skip_loop_filter": "noref", "threads": str(self._threads_for(track))}
+        decoder.thread_type = "FRAME"
         is_mp4, is_untimed = "mp4" in self._container.format.name, self._is_untimed
         stalled = STALLED_MP4_TRACK_SECONDS if is_mp4 else STALLED_TRACK_SECONDS
         reached, decoded = 0.0, False
@@ -229,6 +233,13 @@ class Clip:
         end = (track.duration or 0) * track.time_base if self._is_indexed else self._header_end()
         if not self.live and self.seconds_read + self._excerpt.start < end - CUT_OFF_SECONDS:
             self.warnings.append("The file is cut off: it ends sooner than its header says.")
+
+    def _threads_for(self, track: Any) -> int:
+        """Each further thread holds a picture back, which a live stream cannot afford."""
+        pixels = track.codec_context.width * track.codec_context.height if track.type == "video" else 0
+        if self.live or pixels < LEAST_PIXELS_FOR_THREADS:
+            return 1
+        return max(1, min(core_count(), MOST_THREADS, MOST_PIXELS_IN_THREADS // pixels))
 
     @property
     def seconds_wanted(self) -> float:

@@ -7,13 +7,18 @@ import av
 import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
 
 from speechread.arrays import Pixels
 from speechread.errors import SpeechreadError
 from speechread.limits import MAX_PICTURE_PIXELS
 from speechread.media.clip import Clip
 
-FORMATS_WITH_A_LUMA_PLANE = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
+# The formats whose first plane is luma, by its type. Phones record high dynamic range in ten bits.
+LUMA_TYPES = {
+    **dict.fromkeys(["yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"], "u1"),
+    **dict.fromkeys(["yuv420p10le", "yuv422p10le"], "<u2"),
+}
 _SAMPLING = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
@@ -24,7 +29,8 @@ class Picture:
     The stored pixels are never turned or stretched; only the small patches that are asked for are.
     """
 
-    luma: Pixels
+    luma: NDArray[np.uint8 | np.uint16]
+    """Of 8 bits, or of 10."""
     turn: complex = 1
     """Multiplying by this unit number takes an upright direction to a stored one."""
     pixel_aspect: float = 1.0
@@ -57,7 +63,8 @@ class Picture:
             across, down = across / shrink, down / shrink
         corner = middle - across * (width - 1) / 2 - down * (height - 1) / 2
         matrix = np.array([[across.real, down.real, corner.real], [across.imag, down.imag, corner.imag]])
-        return cv2.warpAffine(source, matrix, (width, height), None, _SAMPLING, cv2.BORDER_REPLICATE)  # type: ignore[return-value]
+        patch = cv2.warpAffine(source, matrix, (width, height), None, _SAMPLING, cv2.BORDER_REPLICATE)
+        return patch if patch.itemsize == 1 else cv2.convertScaleAbs(patch, alpha=1 / 4)  # type: ignore[return-value]
 
     def _stored(self, point: complex) -> complex:
         point = self.turn * (point.conjugate() if self.mirrored else point)
@@ -105,12 +112,13 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
             pixel_aspect = float(track.sample_aspect_ratio or track.codec_context.sample_aspect_ratio or 1)
             pixel_aspect = pixel_aspect if 0.1 <= pixel_aspect <= 10 else 1.0
         plane = frame.planes[0]
-        if frame.format.name not in FORMATS_WITH_A_LUMA_PLANE or plane.line_size < 0:
+        if frame.format.name not in LUMA_TYPES or plane.line_size < 0:
             try:
                 frame = reformatter.reformat(frame, format="yuv420p", threads=1)
             except (av.FFmpegError, ValueError):
                 message = f'"{clip.name}" has pictures in a format that cannot be converted.'
                 raise SpeechreadError("invalid_media", message, "file") from None
             plane = frame.planes[0]
-        luma = np.ndarray((frame.height, frame.width), np.uint8, plane, strides=(plane.line_size, 1))
+        kind = np.dtype(LUMA_TYPES[frame.format.name])
+        luma = np.ndarray((frame.height, frame.width), kind, plane, strides=(plane.line_size, kind.itemsize))
         yield seconds, Picture(luma, turn, pixel_aspect, mirrored)
