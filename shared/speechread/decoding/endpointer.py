@@ -7,6 +7,7 @@ threshold on loudness or movement, so it holds in noise, with no sound at all, a
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from speechread.decoding.first_pass import Frames, MixedFrames, Scored
 from speechread.decoding.graphs import DICTATION, DecodingGraph, decoding_graph, run_on_graph
 from speechread.decoding.levels import levels_db, loud_span
 from speechread.decoding.windows import Windows
-from speechread.hmm.graph import NONE
+from speechread.hmm.graph import NONE, Graph
 from speechread.hmm.topology import FILLER, PAUSE
 from speechread.hmm.viterbi import Viterbi
 from speechread.language.grammar import Grammar
@@ -55,6 +56,36 @@ class Segment(NamedTuple):
         return float(start), float(end)
 
 
+@lru_cache(maxsize=2)
+def _for_listening(graph: DecodingGraph, config: EndpointerConfig) -> tuple[Graph, Floats]:
+    """The graph with the first pass's weights, and the pause in seconds that ends an utterance at each node."""
+    arcs = graph.graph
+    is_final, is_open = arcs.final_log_weight > -np.inf, np.diff(arcs.first_arc) > 0
+    pauses = np.where(is_open, config.pause_when_open, config.pause_when_complete)
+    if arcs.filler_node == NONE:
+        # Where just what may begin a sentence may follow, waiting would join separate commands of a word loop.
+        pauses[arcs.root == arcs.root[0]] = config.pause_between_sentences
+    pauses = np.where(is_final, pauses, config.pause_when_unfinished)
+    shifts = np.zeros(len(pauses))
+    if graph.grammar is not DICTATION:
+        shifts[0] = -config.deferred_share * arcs.best_log_weight[0]
+    final_log_weight = arcs.final_log_weight - shifts[0]
+    if arcs.filler_node != NONE:
+        pauses = np.maximum(pauses, config.pause_between_sentences)
+        is_dictation = graph.grammar is DICTATION
+        pauses[arcs.filler_node] = config.pause_in_dictation if is_dictation else config.pause_between_sentences
+        shifts[arcs.filler_node] = -arcs.best_log_weight[arcs.filler_node] - config.filler_penalty * (not is_dictation)
+        # A sentence that breaks off is found whole, and refused. Its first part must not pass with chatter after.
+        final_log_weight[1:][~is_final[1:]] = -shifts[0] - 0.9 * config.filler_penalty
+        final_log_weight[arcs.filler_node] = 0
+    arcs = arcs._replace(
+        log_weight=arcs.log_weight + shifts[arcs.source],
+        best_log_weight=arcs.best_log_weight + shifts,
+        final_log_weight=final_log_weight,
+    )
+    return arcs, pauses
+
+
 class _Search:
     """One search for one utterance. Its rows count from `first_row`, and come at `rate` a second."""
 
@@ -69,34 +100,9 @@ class _Search:
     ) -> None:
         """`after_chatter` says that the first row is where chatter ended."""
         self.graph, self.first_row, self._rate, self._config = graph, first_row, rate, config
-        arcs = graph.graph
-        is_final, is_open = arcs.final_log_weight > -np.inf, np.diff(arcs.first_arc) > 0
-        pauses = np.where(is_open, config.pause_when_open, config.pause_when_complete)
-        if arcs.filler_node == NONE:
-            # Where just what may begin a sentence may follow, waiting would join separate commands of a word loop.
-            pauses[arcs.root == arcs.root[0]] = config.pause_between_sentences
-        pauses = np.where(is_final, pauses, config.pause_when_unfinished)
-        shifts = np.zeros(len(pauses))
-        if graph.grammar is not DICTATION:
-            shifts[0] = -config.deferred_share * arcs.best_log_weight[0]
-        final_log_weight = arcs.final_log_weight - shifts[0]
-        if arcs.filler_node != NONE:
-            pauses = np.maximum(pauses, config.pause_between_sentences)
-            is_dictation = graph.grammar is DICTATION
-            pauses[arcs.filler_node] = config.pause_in_dictation if is_dictation else config.pause_between_sentences
-            shifts[arcs.filler_node] = -arcs.best_log_weight[arcs.filler_node] - config.filler_penalty * (
-                not is_dictation
-            )
-            # A sentence that breaks off is found whole, and refused. Its first part must not pass with chatter after.
-            final_log_weight[1:][~is_final[1:]] = -shifts[0] - 0.9 * config.filler_penalty
-            final_log_weight[arcs.filler_node] = 0
-        self._pauses = np.round(patience * pauses * rate)
+        arcs, pauses = _for_listening(graph, config)
+        self._pauses = np.round(patience * rate * pauses)
         self._gap = round(min(patience * config.pause_between_sentences * rate, 10**9))
-        arcs = arcs._replace(
-            log_weight=arcs.log_weight + shifts[arcs.source],
-            best_log_weight=arcs.best_log_weight + shifts,
-            final_log_weight=final_log_weight,
-        )
         self.viterbi = Viterbi(arcs, graph.topology.chains, restart_frames=self._gap)
         self._leader = NONE, NONE
         self._lone_word_gap = round(config.pause_round_lone_word * rate) * after_chatter

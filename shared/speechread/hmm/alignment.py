@@ -9,7 +9,7 @@ from numba import njit
 from speechread.arrays import Floats, Ints
 from speechread.hmm.graph import NONE, Graph, sentence_graph
 from speechread.hmm.nbest import n_best
-from speechread.hmm.topology import PAUSE, Chains, Topology
+from speechread.hmm.topology import INDEX, PAUSE, Chains, Topology
 from speechread.hmm.viterbi import Viterbi
 
 
@@ -67,7 +67,7 @@ def _align(chains: Chains, words: Ints, log_scores: Floats, seed: int) -> tuple[
     cells = 1
     for word in words:
         cells += chains.offsets[word + 1] - chains.offsets[word] + 1
-    cell_state = np.full(cells, PAUSE)
+    cell_state = np.full(cells, PAUSE, INDEX)
     cell = 1
     for word in words:
         for link in range(chains.offsets[word], chains.offsets[word + 1]):

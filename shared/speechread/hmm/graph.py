@@ -8,7 +8,7 @@ import numpy as np
 
 from speechread.arrays import Floats, Ints, ranges
 from speechread.errors import SpeechreadError
-from speechread.hmm.topology import FILLER, Topology
+from speechread.hmm.topology import FILLER, INDEX, Topology
 from speechread.language.grammar import Arc, Grammar
 from speechread.limits import MAX_GRAPH_UNITS
 
@@ -65,7 +65,7 @@ def build_graph(grammar: Grammar, topology: Topology, word_penalty: float) -> Gr
     nodes = grammar.node_count + (filler_node != NONE)
     sources, targets, words, log_weights = zip(*arcs, strict=True)
     source, log_weight = np.array(sources, np.int64), GRAMMAR_SCALE * np.array(log_weights) - word_penalty
-    first_arc = np.searchsorted(source, np.arange(nodes + 1)).astype(np.int64)
+    first_arc = np.searchsorted(source, np.arange(nodes + 1)).astype(INDEX)
     final_log_weight, best_log_weight = np.full((2, nodes), -np.inf)
     final_log_weight[list(finals)] = GRAMMAR_SCALE * np.array(list(finals.values()))
     np.maximum.at(best_log_weight, source, log_weight)
@@ -75,9 +75,9 @@ def build_graph(grammar: Grammar, topology: Topology, word_penalty: float) -> Gr
         first_arc,
         final_log_weight,
         best_log_weight,
-        np.array(roots, np.int64),
+        np.array(roots, INDEX),
         source,
-        np.array(targets, np.int64),
+        np.array(targets, INDEX),
         np.array([topology.word_numbers[word][0] for word in words], np.int64),
         log_weight,
         _trees(list(fans), topology),
@@ -120,4 +120,7 @@ def _trees(fans: Sequence[Fan], topology: Topology) -> Trees:
     parent, unit, look_ahead = map(np.concatenate, zip(*levels, strict=True))
     order, every = np.argsort(branch, kind="stable"), np.arange(total + 1)
     first_child, first_end = np.searchsorted(parent, every), np.searchsorted(branch[order], every)
-    return Trees(unit, first_child, look_ahead, first_end, arc[order], entry[order], entry_log_weights[entry[order]])
+    unit, first_child, first_end, arc, entry = (
+        each.astype(INDEX) for each in (unit, first_child, first_end, arc[order], entry[order])
+    )
+    return Trees(unit, first_child, look_ahead, first_end, arc, entry, entry_log_weights[entry])

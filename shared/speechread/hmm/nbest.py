@@ -14,7 +14,7 @@ from numba import njit
 
 from speechread.arrays import Floats, Ints
 from speechread.hmm.graph import NONE, Graph
-from speechread.hmm.topology import PAUSE, Chains
+from speechread.hmm.topology import INDEX, PAUSE, Chains
 from speechread.hmm.viterbi import DEFAULT_PRUNING, Pruning, Viterbi, WordEnds
 
 # Scores that carry no information tie everywhere, and would otherwise have every sentence tried.
@@ -121,7 +121,7 @@ def _pronounced(sentence: _Ending, chains: Chains) -> Hypothesis:
 @njit(cache=True, nogil=True)
 def _by_node(targets: Ints, arcs: Ints, nodes: int) -> tuple[Ints, Ints]:
     """The word ends in the order of the nodes that they reach, and where each node's begin in it, (nodes + 1,)."""
-    order, firsts = np.empty(len(arcs), np.int64), np.zeros(nodes + 1, np.int64)
+    order, firsts = np.empty(len(arcs), INDEX), np.zeros(nodes + 1, np.int64)
     for arc in arcs:
         firsts[targets[arc]] += 1
     for node in range(nodes):

@@ -10,6 +10,8 @@ import numpy as np
 
 from speechread.arrays import Floats, Ints, ranges
 
+# An index without a sign spares the compiled search its test for a negative one, at every look-up.
+INDEX = np.uint32
 PAUSE = 0
 FILLER = "<filler>"
 """A word that stands for any word at all. No text can spell it."""
@@ -101,7 +103,7 @@ class Topology:
         counts = np.diff(first_state)[units]
         offsets = np.append(0, np.cumsum(counts))[offsets]
         states = ranges(first_state[units], counts)
-        return Chains(offsets, states, np.log(stay), np.log1p(-stay), log_weights, first_state)
+        return Chains(offsets, states, np.log(stay), np.log1p(-stay), log_weights, first_state.astype(INDEX))
 
     def states_of(self, entry: int) -> Ints:
         return self.chains.states[self.chains.offsets[entry] : self.chains.offsets[entry + 1]]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from speechread.arrays import Floats, Ints
 from speechread.hmm.graph import NONE, Graph
-from speechread.hmm.topology import PAUSE, Chains
+from speechread.hmm.topology import INDEX, PAUSE, Chains
 
 # A path inside a word carries one integer: (the word end before it + 1) · this + the frame at which it came in.
 _FRAME_RANGE = 1 << 24
@@ -87,17 +87,17 @@ class Viterbi:
         nodes, cells = len(graph.root), (pruning.max_active, np.diff(chains.first_state).max())
         starts = [0, graph.filler_node] if restart_frames and graph.filler_node != NONE else [0]
         self._tokens = _Tokens(
-            np.arange(pruning.max_active),
-            np.empty(pruning.max_active, np.int64),
-            np.empty(pruning.max_active, np.int64),
+            np.arange(pruning.max_active, dtype=INDEX),
+            np.empty(pruning.max_active, INDEX),
+            np.empty(pruning.max_active, INDEX),
             np.empty(cells),
             np.empty(cells, np.int64),
             np.full(nodes, -np.inf),
             np.full(nodes, NONE, np.int64),
-            np.append(starts, np.zeros(nodes, np.int64)),
+            np.zeros(nodes + len(starts), INDEX),
             np.array([0, len(starts), 0, 0], np.int64),
         )
-        self._tokens.node_score[starts] = 0
+        self._tokens.active_nodes[: len(starts)], self._tokens.node_score[starts] = starts, 0
         self._ends: Ints = np.empty((16384, 5), np.int32)
         self._end_scores: Floats = np.empty((16384, 1))
 
@@ -189,14 +189,14 @@ def _advance(
                 cell_score[slot, cell] = score = max(arriving, staying) + scores[state]
                 arriving, origin, top, cell = old + log_leave[state], old_origin, max(top, score), cell + np.uint64(1)
             exit_score[index], exit_origin[index], tops[index, 0] = arriving, origin, top
-            most += first_child[slot_branch[slot] + 1] - first_child[slot_branch[slot]]
+            most += np.int64(first_child[slot_branch[slot] + 1]) - first_child[slot_branch[slot]]
             best, worst = max(best, top), min(worst, top)
 
         # Paths enter the units that follow a finished unit or a live node. Newcomers can only raise the cut-off.
         cutoff, total = min(best - pruning.beam, worst) if count >= pruning.min_active else -np.inf, count
         # Arrays grow only between the loops, inside which numba would count references to them at every turn.
         for index in range(node_count):
-            most += first_child[roots[active_nodes[index]] + 1] - first_child[roots[active_nodes[index]]]
+            most += np.int64(first_child[roots[active_nodes[index]] + 1]) - first_child[roots[active_nodes[index]]]
         while len(tops) < most:
             tops, newcomers = _doubled(tops), _doubled(newcomers)
         for index in range(count + node_count):
@@ -285,7 +285,7 @@ def _advance(
         # Finish the words that can finish.
         frame, most = frame + 1, end_count
         for index in range(count):
-            most += first_end[slot_branch[slots[index]] + 1] - first_end[slot_branch[slots[index]]]
+            most += np.int64(first_end[slot_branch[slots[index]] + 1]) - first_end[slot_branch[slots[index]]]
         while len(ends) < most:
             ends, end_scores = _doubled(ends), _doubled(end_scores)
         for index in range(count):
@@ -295,7 +295,7 @@ def _advance(
             last = state - first_state[branch_unit[branch]]
             unpaid = log_leave[state] - look_ahead[branch] - best_log_weight[node]
             for end in range(first_end[branch], first_end[branch + 1]):
-                arc = first_arc[node] + end_arc[end]
+                arc = np.int64(first_arc[node]) + end_arc[end]
                 score = cell_score[slot, last] + unpaid + arc_log_weight[arc] + end_log_weight[end]
                 target, origin = targets[arc], cell_origin[slot, last]
                 if not score > cutoff or (score <= node_score[target] and score < rival_floor):

@@ -190,7 +190,7 @@ class Clip:
         decoder.thread_type = "FRAME"
         is_mp4, is_untimed = "mp4" in self._container.format.name, self._is_untimed
         stalled = STALLED_MP4_TRACK_SECONDS if is_mp4 else STALLED_TRACK_SECONDS
-        reached, decoded = 0.0, False
+        reached, decoded, clock, wanted = 0.0, False, self._clock, self.seconds_wanted
         counted: float | None = None
         undecoded: deque[Any] = deque()
         for packet in self._packets(track):
@@ -198,28 +198,30 @@ class Clip:
             if self._before_packet and packet.pos is not None:
                 self._before_packet(packet.pos)
             if packet.pts is not None:
-                packet = self._clock.placed(packet)
-                self._check_length(self.seconds_read - (reached if self.live else 0))
+                packet = clock.placed(packet)
+                if clock.seconds_read > MAX_CLIP_SECONDS:
+                    self._check_length(clock.seconds_read - (reached if self.live else 0))
             if packet.stream is not track:
                 if self.live and self.seconds_read - reached > stalled:
                     reached = self.seconds_read - stalled
                     yield reached, None
                 continue
             # Of all that lies before an excerpt, only the packets since the last key frame are needed.
-            is_early = self.seconds_read < -SETTLING_SECONDS and not is_untimed
+            is_early = clock.seconds_read < -SETTLING_SECONDS and not is_untimed
             if is_early and packet.is_keyframe:
                 undecoded.clear()
             undecoded.append(packet)
             for frame in () if is_early else self._decoded(decoder, undecoded):
                 stamp = frame.pts if frame.pts is not None else frame.dts
-                seconds = None if stamp is None else self._clock.seconds(stamp, track.index)
+                seconds = None if stamp is None else clock.seconds(stamp, track.index)
                 if is_untimed:
                     seconds = seconds or 0.0 if counted is None else counted
                     counted = seconds + frame.samples / frame.sample_rate
                 if seconds is not None:
-                    if seconds >= self.seconds_wanted:
+                    if seconds >= wanted:
                         return
-                    self._check_length(seconds - (reached if self.live else 0))
+                    if seconds > MAX_CLIP_SECONDS:
+                        self._check_length(seconds - (reached if self.live else 0))
                     reached = max(reached, seconds)
                 decoded = True
                 yield seconds, frame
