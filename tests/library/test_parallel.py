@@ -1,7 +1,9 @@
+import os
 import subprocess
 import sys
 
 import joblib
+import pytest
 
 from speechread.parallel import core_count
 
@@ -23,3 +25,45 @@ from speechread.parallel import core_count
 print(core_count())
 """
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"1"
+
+
+def single_threaded(program):
+    """A process like the command line's, which may fork."""
+    program = f"import os, time, speechread.parallel as parallel\nparallel.core_count = lambda: 2\n{program}"
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    return subprocess.Popen([sys.executable, "-c", program], env=environment, stdout=subprocess.PIPE, text=True)
+
+
+forks = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its workers")
+
+
+@forks
+def test_forks_share_what_the_first_item_loaded_and_answer_in_order():
+    program = """
+import threading
+loaded, parent = [], os.getpid()
+def work(item):
+    loaded.append(item)
+    time.sleep(0.1 * (item == 1))
+    return 12 // (6 - item), loaded[0], os.getpid() == parent
+print(list(parallel.map_in_processes(work, range(5))))
+try:
+    list(parallel.map_in_processes(work, range(9)))
+except ZeroDivisionError:
+    print("raised")
+threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
+print(all(here for *_, here in parallel.map_in_processes(work, range(5))))
+"""
+    results, error, unforked_beside_a_thread = single_threaded(program).communicate()[0].splitlines()
+    assert results == str([(2, 0, True), (2, 0, False), (3, 0, False), (4, 0, False), (6, 0, False)])
+    assert (error, unforked_beside_a_thread) == ("raised", "True")
+
+
+@forks
+def test_forks_end_when_their_parent_is_killed():
+    work = "lambda item: item and (os.write(1, b'working\\n'), time.sleep(600))"
+    with single_threaded(f"list(parallel.map_in_processes({work}, range(5)))") as parent:
+        assert [parent.stdout.readline() for _ in range(2)] == ["working\n"] * 2
+        parent.kill()
+        # The pipe closes only when the last fork has ended.
+        assert parent.communicate(timeout=60)[0] == ""

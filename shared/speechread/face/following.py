@@ -8,8 +8,9 @@ from speechread.face.registration import Template
 from speechread.media.pictures import Picture
 
 # The first measurements are averaged, so the second comes early.
-SECOND_MESH_SECONDS, MESH_EVERY_SECONDS = 0.6, 1.2
-MESH_AFTER_MOVING = 0.15
+SECOND_MESH_SECONDS, MESH_EVERY_SECONDS, MESH_WHEN_STILL_SECONDS = 0.6, 1.2, 2.4
+# In face units, since the last measurement.
+STILL, MESH_AFTER_MOVING = 0.05, 0.15
 # A mesh that lands further than this from its guess saw the face off centre, and is run again.
 WELL_CENTRED = 0.08
 # The mesh jitters and the upper lip moves, so its measurements are averaged and eased in.
@@ -41,10 +42,10 @@ class Follower:
         self._pose = followed
         shown = self._shown.towards(Pose(0, 1), 1 - math.exp(-elapsed / EASING_SECONDS))
         pose = Pose(followed.place(shown.origin), followed.axis * shown.axis)
-        overdue = (
-            seconds - self._meshed_seconds >= (MESH_EVERY_SECONDS if self._meshes > 1 else SECOND_MESH_SECONDS) - 1e-3
-        )
-        if overdue or followed.distance(self._meshed_pose) > MESH_AFTER_MOVING:
+        moved = followed.distance(self._meshed_pose)
+        usual = MESH_EVERY_SECONDS if moved > STILL else MESH_WHEN_STILL_SECONDS
+        period = usual if self._meshes > 1 else SECOND_MESH_SECONDS
+        if seconds - self._meshed_seconds >= period - 1e-3 or moved > MESH_AFTER_MOVING:
             measured = mesh.measure(picture, followed)
             if measured is None or measured.distance(followed) > 3 * WELL_CENTRED:
                 return self._recover(picture)

@@ -59,6 +59,14 @@ def test_a_still_scene_is_not_searched_again_until_someone_joins_it(monkeypatch)
     assert [len(tracker.locate_all(step / 5, pair)) for step in range(17, 27)][-1] == 2
 
 
+@pytest.mark.parametrize(("near", "at_first"), [(2, 2), (3.5, 1)])
+def test_a_face_far_behind_another_is_found_a_little_later(near, at_first):
+    front, behind = scene(-250, near, (1280, 720)), scene(420 - 100j, 1.1, (1280, 720))
+    tracker, pair = FaceTracker(4), Picture(np.where(behind.luma == 120, front.luma, behind.luma))
+    counts = [len(tracker.locate_all(step / 5, pair)) for step in range(19)]
+    assert (counts[0], counts[-1]) == (at_first, 2)
+
+
 def crops(timed_pictures, mouth_only=False):
     watcher = MouthStage(MouthSource(RECIPE, mouth_only))
     for seconds, picture in timed_pictures:

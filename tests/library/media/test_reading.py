@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -205,3 +206,32 @@ def test_an_mp3_that_is_really_cut_off_still_says_so(tmp_path):
     (tmp_path / "a.wav").write_bytes(wav(tone(6)))
     content = ffmpeg("-i", tmp_path / "a.wav", tmp_path / "a.mp3").read_bytes()
     assert any("cut off" in warning for warning in sound_of(tmp_path, content[: len(content) // 2])[1])
+
+
+def test_ten_bit_pictures_are_read_as_eight_bit_ones(tmp_path, clip):
+    deep = ffmpeg("-i", clip.path, "-frames:v", 1, "-pix_fmt", "yuv420p10le", "-c:v", "ffv1", tmp_path / "deep.mkv")
+    assert np.abs(first_picture(deep)[1] - first_picture(clip.path)[1]).max() <= 1
+
+
+def test_large_pictures_are_the_same_from_several_threads_as_from_a_stream(tmp_path, clip, monkeypatch):
+    monkeypatch.setattr("speechread.media.clip.core_count", lambda: 4)
+    large = ffmpeg("-i", clip.path, "-t", 0.6, "-an", "-s", "1920x1080", "-preset", "superfast", tmp_path / "large.mkv")
+
+    def read(content, live=False):
+        file = io.BytesIO(content)
+        with Clip(SimpleNamespace(read=file.read, seekable=bool) if live else file, "clip") as media:
+            sums = [(seconds, int(picture.luma.sum())) for seconds, picture in read_pictures(media)]
+            return sums, media.track("video").codec_context.thread_count
+
+    content = large.read_bytes()
+    (shared, threads), (alone, one) = read(content), read(content, live=True)
+    assert (threads, one, len(alone)) == (4, 1, 15) and shared == alone
+    assert read(content[: len(content) * 3 // 4])[0][:3] == alone[:3]
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mpg", "mp2"), ("a.mkv", "mp2"), ("a.ts", "mp2"), ("a.mpg", "mp3")])
+def test_mpeg_sound_is_what_ffmpeg_itself_decodes(tmp_path, clip, name, codec):
+    saved = ffmpeg("-i", clip.path, "-vn", "-c:a", codec, "-ar", 44100, "-ac", 2, tmp_path / name)
+    ours, theirs = load_sound(saved), load_sound(ffmpeg("-i", saved, tmp_path / "decoded.wav"))
+    assert abs(len(ours) - len(theirs)) < 20
+    np.testing.assert_allclose(ours[:20000], theirs[:20000], atol=1e-3)
