@@ -42,7 +42,9 @@ def _native_libraries(with_scipy: bool) -> Any:
 
 def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """For work that is mostly in NumPy or compiled loops."""
-    with ThreadPoolExecutor(core_count()) as pool:
+    if len(items) < 2 or (cores := core_count()) == 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(cores) as pool:
         return list(pool.map(function, items))
 
 
