@@ -7,7 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from speechread.arrays import Arrays
+from speechread.hmm.gaussians import Mixtures
 from speechread.hmm.lexicon import TrainedLexicon
+from speechread.hmm.prototypes import Prototypes
 from speechread.language.pronunciations import Dictionary
 from speechread.model.model import Model
 from speechread.model.scorers import Ensemble, FirstPass, TrainedScorer
@@ -18,13 +20,18 @@ from speechread.training.frames import LabelledFrames, sound_frames
 from speechread.training.lips import LipDataset
 from speechread.training.neural.tracks import network_trainer
 from speechread.training.neural.trainer import CLIPS_PER_STEP
-from speechread.training.prototypes import estimate_prototypes, realigned_lips
+from speechread.training.prototypes import estimate_for_both_passes, estimate_prototypes, realigned_lips
 from speechread.training.segmentation import Segmentation
 from speechread.transcript import CHOICE_NOUNS, Modality
 
 # A network spends this share of its steps on its one fold, while its learning rate falls to the second figure.
 FOLD_SHARE, FOLD_RATE = 0.65, 0.35
 LEAST_STEPS = 150
+
+
+def step_count(passes: int, clips: int) -> int:
+    """For a network, over its fold and its last fit together."""
+    return max(passes * clips // CLIPS_PER_STEP, LEAST_STEPS)
 
 
 class ModelTrainer:
@@ -70,7 +77,7 @@ class _TrackTrainer:
         self._name, self._dataset, self._segmentation, self._lexicon = name, dataset, segmentation, lexicon
         passes = dataset.recipe.network(name).passes
         self._network = network_trainer(name, dataset, segmentation) if passes else None
-        self._steps_left, self._rate = max(passes * len(dataset.examples) // CLIPS_PER_STEP, LEAST_STEPS), 1.0
+        self._steps_left, self._rate = step_count(passes, len(dataset.examples)), 1.0
 
     def fit(self, clips: Sequence[int], is_last: bool, report: Callable[[float], None]) -> tuple[TrainedScorer, Arrays]:
         """The scorer and the front end's arrays. `report` is told the share done, and raises to call it off."""
@@ -82,9 +89,13 @@ class _TrackTrainer:
         recipe = self._dataset.recipe
         frames, hmm = self._frames(clips), recipe.hmm
         if recipe.prototypes.dimensions:
-            prototypes, moving = estimate_prototypes(frames, recipe.prototypes, recipe.streams(self._name))
-            # In a wait of any length and noise, mixtures tell the sound's pauses from speech better.
-            first = moving if self._name == "visual" else frames.first_pass(hmm)
+            first: Mixtures | Prototypes
+            if self._name == "visual":
+                prototypes, first = estimate_for_both_passes(frames, recipe.prototypes, recipe.streams("visual"))
+            else:
+                prototypes = estimate_prototypes(frames, recipe.prototypes, recipe.streams("audio"))
+                # In a wait of any length and noise, mixtures tell the sound's pauses from speech better.
+                first = frames.first_pass(hmm)
             return TrainedScorer(self._lexicon, prototypes, FirstPass(self._lexicon, first)), frames.front_end
         first_pass = FirstPass(self._lexicon, frames.first_pass(hmm))
         if not self._network:

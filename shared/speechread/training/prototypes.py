@@ -34,7 +34,14 @@ FIRST_PASS_PAUSE = 0.72
 MOST_AT_REST = 1.07
 
 
-def estimate_prototypes(frames: LabelledFrames, recipe: PrototypeRecipe, streams: int) -> tuple[Prototypes, Prototypes]:
+def estimate_prototypes(frames: LabelledFrames, recipe: PrototypeRecipe, streams: int) -> Prototypes:
+    """For the final pass."""
+    return _from_scatters(_scatters(frames, streams), recipe)
+
+
+def estimate_for_both_passes(
+    frames: LabelledFrames, recipe: PrototypeRecipe, streams: int
+) -> tuple[Prototypes, Prototypes]:
     """For the final pass, and on Δ and ΔΔ alone for the first."""
     scatters = _scatters(frames, streams)
     moving = _from_scatters(scatters, recipe, with_statics=False)
