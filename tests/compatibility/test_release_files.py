@@ -8,17 +8,13 @@ from pathlib import Path
 import pytest
 
 import speechread
-from speechread.synthetic.corpus import write_clip, write_corpus
+from speechread.synthetic.corpus import write_clip
 from tests.support.servers import eventually, server_in_threads
+from tests.support.training import network_steps
 
 RELEASE = Path(__file__).parent / "0.1.0"
 KINDS = ["mixtures", "networks", "aam-visemes"]
 LESSON = "/v1/lessons/Zoë"
-
-
-@pytest.fixture(scope="module")
-def more_clips(tmp_path_factory):
-    return write_corpus(tmp_path_factory.mktemp("more"), "more", 12, seed=5)
 
 
 @pytest.fixture
@@ -47,8 +43,9 @@ def test_a_model_recognises(kind, modality, clip):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_model_adapts(tmp_path, kind, more_clips, clip):
-    speechread.train(more_clips, tmp_path / "adapted", adapt=str(RELEASE / f"{kind}.speechread"))
+def test_a_model_adapts(tmp_path, kind, small_corpus, clip):
+    with network_steps(5):
+        speechread.train(small_corpus, tmp_path / "adapted", adapt=str(RELEASE / f"{kind}.speechread"))
     assert speechread.load(tmp_path / "adapted").transcribe(clip.path).text == clip.text
 
 

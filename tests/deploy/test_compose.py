@@ -61,6 +61,8 @@ def test_every_service_is_confined(project, services):
 def build_image(root):
     """Carries out the Dockerfile's steps under `root`, and returns the image's environment."""
     environment = os.environ | {"PATH": os.pathsep.join([str(Path(sys.base_prefix, "bin")), os.environ["PATH"]])}
+    # Most modules of the dependencies are never imported, and compiling them is half of the install.
+    environment["PIP_COMPILE"] = "false"
     for line in (ROOT / "deploy" / "Dockerfile").read_text().splitlines():
         step, _, rest = CONTAINER_PATHS.sub(f"{root}/", line).partition(" ")
         if step == "ENV":
@@ -82,9 +84,11 @@ def build_image(root):
     return environment
 
 
-def test_the_stack_runs_as_written(tmp_path, project, services, model_path, recognizer, clip):
+def test_the_stack_runs_as_written(request, tmp_path, project, services, clip):
     root = tmp_path / "root"
     image = build_image(root)
+    # Asked for only now, so that the build has not waited while another process trained the model.
+    model_path, recognizer = map(request.getfixturevalue, ("model_path", "recognizer"))
     for folder in ("data", "tmp", "etc"):
         (root / folder).mkdir()
     shutil.copytree(project / "deploy", root / "etc" / "speechread")

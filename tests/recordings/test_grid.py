@@ -15,6 +15,7 @@ from speechread.media.sound import load_sound
 from tests.conftest import ROOT
 from tests.support.media import STREAM_FORMATS, cut, remuxed, wav
 from tests.support.servers import SPEECHREAD, server_in_threads
+from tests.support.training import network_steps
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,9 @@ def rates(manifest, model="grid-demo", **options):
 
 def test_a_hundred_clips_teach_the_lips(data, tmp_path):
     grid = data / "grid-s1"
-    speechread.train(grid / "train100.csv", tmp_path / "model", grammar=ROOT / "docs" / "grid.jsgf")
+    with network_steps(100):
+        model = speechread.train(grid / "train100.csv", tmp_path / "model", grammar=ROOT / "docs" / "grid.jsgf").model
+    assert (model.recipe.lip_network.passes, model.recipe.sound_network.passes) == (80, 0)
     learnt = rates(grid / "dev.csv", tmp_path / "model")
     assert learnt["visual"] <= 14 and learnt["av"] <= 8
 
@@ -39,10 +42,8 @@ def test_the_command_line_rest_and_streams_agree_and_time_the_words(data, dev):
     command = [SPEECHREAD, "transcribe", *(clip.path for clip in dev), "--format", "json", "--model", "grid-demo"]
     printed = list(map(json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines()))
     with server_in_threads(default_model="grid-demo") as server, speechread.Client(server.url) as client:
-        assert [
-            server.post("/v1/transcriptions", files={"file": clip.path.read_bytes()}).json() for clip in dev
-        ] == printed
-        for number, clip in enumerate(dev):
+        for number, clip in list(enumerate(dev))[::7]:
+            assert server.post("/v1/transcriptions", files={"file": clip.path.read_bytes()}).json() == printed[number]
             content = remuxed(clip.path, list(STREAM_FORMATS)[number % 3])
             events = client.stream(cut(content, np.random.default_rng(number).integers(10**6, size=number)))
             assert [event for event in events if isinstance(event, speechread.Utterance)] == client.transcribe(

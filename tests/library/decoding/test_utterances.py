@@ -1,6 +1,7 @@
 """Finding utterances in long recordings and live streams."""
 
-import tracemalloc
+import gc
+import sys
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from speechread.media.noise import mix
 from speechread.media.sound import load_sound
 from speechread.recipe import load_recipe
 from tests.support.media import STREAM_FORMATS, cut, ffmpeg, remuxed, wav
+from tests.support.memory import bytes_held
 
 
 def finals(events):
@@ -113,13 +115,20 @@ def test_a_quiet_hour_takes_no_more_memory_than_a_quiet_minute(recognizer):
     )
     frames = {"audio": room, "visual": Features.absent(len(room), 3 * recognizer.model.recipe.lips.dimensions)}
     decoder = Decoder(recognizer.model, partials=True)
-    tracemalloc.start()
-    try:
-        sizes = [(list(decoder.feed(frames)), tracemalloc.get_traced_memory()[0]) for _ in range(180)]
-    finally:
-        tracemalloc.stop()
-    assert not any(events for events, _ in sizes)
-    assert max(size for _, size in sizes[-20:]) < max(size for _, size in sizes[:20]) + 300_000
+
+    def most_held():
+        """Over some minutes: the decoder's bytes, and the objects of the whole process."""
+        sizes = []
+        for _ in range(20):
+            assert not list(decoder.feed(frames))
+            gc.collect()
+            sizes.append((bytes_held(decoder), sys.getallocatedblocks()))
+        return np.max(sizes, axis=0)
+
+    first = most_held()
+    assert not [event for _ in range(140) for event in decoder.feed(frames)]
+    more_bytes, more_objects = most_held() - first
+    assert more_bytes < 300_000 and more_objects < 3000
 
 
 def test_subtitles_have_a_cue_for_each_utterance(recognizer, clip, streams):

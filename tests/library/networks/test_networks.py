@@ -11,8 +11,10 @@ from speechread.networks.pictures import picture_wirings
 from speechread.networks.sequences import sequence_wirings
 from speechread.synthetic.corpus import GRAMMAR
 from speechread.training.adapting import adapted_means
+from speechread.training.fitting import step_count
 from speechread.training.neural.descent import backward
 from tests.support.media import cut, ffmpeg, remuxed
+from tests.support.training import network_steps
 
 RANDOM = np.random.default_rng(0)
 
@@ -53,14 +55,19 @@ def test_sequences_laid_end_to_end_do_not_see_each_other(lengths, stride):
     np.testing.assert_allclose(run(layers, wirings, np.hstack(parts)), np.hstack(alone))
 
 
+def test_a_network_is_shown_each_clip_once_a_pass_but_has_some_steps_however_few_they_are():
+    assert (step_count(passes=80, clips=120), step_count(passes=1, clips=12)) == (800, 150)
+
+
 @pytest.fixture(scope="module")
-def neural(tmp_path_factory, corpus):
+def neural(tmp_path_factory, small_corpus):
     folder = tmp_path_factory.mktemp("neural")
     small = "passes = 1\nwidth = 64\nblocks = 1\n"
     (folder / "small.toml").write_text(
         f"[lip_network]\n{small}channels = [8, 12, 16]\ndimensions = 16\n[sound_network]\n{small}"
     )
-    speechread.train(corpus, folder / "model", grammar=GRAMMAR, recipe=folder / "small.toml")
+    with network_steps(100):
+        speechread.train(small_corpus, folder / "model", grammar=GRAMMAR, recipe=folder / "small.toml")
     return folder / "model"
 
 
@@ -91,7 +98,8 @@ def test_an_adapted_model_reads_another_camera_and_microphone(request, tmp_path,
         + "".join(f"{changed(corpus.parent / path, f'{n}.mp4')},{text}\n" for n, (path, text, _) in enumerate(rows))
     )
     base, test = request.getfixturevalue(kind), changed(clip.path, "test.mp4")
-    speechread.train(tmp_path / "few.csv", tmp_path / "adapted", adapt=base)
+    with network_steps(15):
+        speechread.train(tmp_path / "few.csv", tmp_path / "adapted", adapt=base)
     after = speechread.load(tmp_path / "adapted")
     assert after.transcribe(test).text == clip.text
     for name, before in speechread.load(base).model.scorers.items():

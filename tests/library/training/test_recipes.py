@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import tomllib
 from itertools import pairwise
@@ -28,6 +29,7 @@ from speechread.synthetic.corpus import GRAMMAR, write_clip
 from speechread_server.cli.main import app
 from tests.conftest import ROOT
 from tests.support.servers import SPEECHREAD, server_in_threads
+from tests.support.training import first_fold_only, network_steps
 
 RECIPES = sorted(path.stem for path in (ROOT / "shared/speechread/recipes").iterdir())
 # "bed" and "ped" are in no training clip, and look the same.
@@ -43,13 +45,16 @@ def server(tmp_path_factory):
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_a_recipe_trains_saves_serves_and_can_be_inspected(tmp_path, server, corpus, clip, recipe):
+def test_a_recipe_trains_saves_serves_and_can_be_inspected(tmp_path, server, small_corpus, clip, recipe):
     path = server.folder / f"{recipe}.speechread"
-    model = speechread.train(corpus, path, recipe=recipe, grammar=GRAMMAR).model
+    with network_steps(20), first_fold_only():
+        model = speechread.train(small_corpus, path, recipe=recipe, grammar=GRAMMAR).model
     with speechread.Client(server.url) as client:
         assert client.transcribe(clip.path, model=recipe, modality="visual").utterances[0].text == clip.text
         assert client.transcribe(clip.path, model=recipe) == speechread.load(path).transcribe(clip.path)
     assert encode_model(model) == path.read_bytes()
+    # So it reaches the processes that read and measure many clips.
+    assert encode_model(pickle.loads(pickle.dumps(model))) == path.read_bytes()
 
     CliRunner().invoke(
         app, ["inspect", str(clip.path), "--model", str(path), "--out", str(tmp_path)], catch_exceptions=False
@@ -65,7 +70,7 @@ def test_a_recipe_trains_saves_serves_and_can_be_inspected(tmp_path, server, cor
 
 
 @pytest.fixture(scope="module")
-def visemic(tmp_path_factory, corpus):
+def visemic(tmp_path_factory, small_corpus):
     """Trained with the synthetic talker's own lexicon and viseme map."""
     folder = tmp_path_factory.mktemp("visemic")
     (folder / "lexicon").write_text(
@@ -74,7 +79,11 @@ def visemic(tmp_path_factory, corpus):
     (folder / "visemes").write_text("closed: b p\nteeth: t d n\n")
     (folder / "recipe.toml").write_text('[hmm]\nunits = "visemes"\nbaum_welch_rounds = 2\n')
     speechread.train(
-        corpus, folder / "model", recipe=folder / "recipe.toml", lexicon=folder / "lexicon", visemes=folder / "visemes"
+        small_corpus,
+        folder / "model",
+        recipe=folder / "recipe.toml",
+        lexicon=folder / "lexicon",
+        visemes=folder / "visemes",
     )
     return speechread.load(folder / "model")
 
@@ -95,9 +104,9 @@ def test_words_never_seen_are_recognised_and_look_alikes_share_a_score(tmp_path,
         visemic.transcribe(tmp_path / "new.mp4", grammar="go banana")
 
 
-def test_a_model_with_its_own_viseme_map_can_be_adapted(tmp_path, visemic, corpus, clip):
+def test_a_model_with_its_own_viseme_map_can_be_adapted(tmp_path, visemic, small_corpus, clip):
     (tmp_path / "base").write_bytes(encode_model(visemic.model))
-    speechread.train(read_manifest(corpus)[:6], tmp_path / "adapted", adapt=tmp_path / "base")
+    speechread.train(read_manifest(small_corpus)[:6], tmp_path / "adapted", adapt=tmp_path / "base")
     assert speechread.load(tmp_path / "adapted").transcribe(clip.path).text == clip.text
 
 
@@ -150,7 +159,7 @@ def test_lexicons(corpus, tmp_path):
         speechread.train(corpus, tmp_path / "model", recipe="aam-viseme", lexicon=tmp_path / "lexicon")
 
 
-def test_another_package_can_add_a_front_end(tmp_path, corpus, clip):
+def test_another_package_can_add_a_front_end(tmp_path, small_corpus, clip):
     """The example in the docs, laid out as an installer would leave it."""
     example = ROOT / "docs" / "examples" / "mouth_rows"
     ((group, points),) = tomllib.loads((example / "pyproject.toml").read_text())["project"]["entry-points"].items()
@@ -162,7 +171,9 @@ def test_another_package_can_add_a_front_end(tmp_path, corpus, clip):
     model = tmp_path / "model"
 
     subprocess.run(
-        [SPEECHREAD, "train", corpus, "--recipe", example / "rows.toml", "--out", model], env=installed, check=True
+        [SPEECHREAD, "train", small_corpus, "--recipe", example / "rows.toml", "--out", model],
+        env=installed,
+        check=True,
     )
     printed = subprocess.check_output(
         [SPEECHREAD, "transcribe", clip.path, "--model", model, "--modality", "visual"], env=installed

@@ -13,8 +13,8 @@ from tests.support.media import ffmpeg, remuxed, wav
 
 
 @pytest.fixture
-def rows(corpus):
-    return [(clip.path, " ".join(clip.words)) for clip in read_manifest(corpus)][:24]
+def rows(small_corpus):
+    return [(clip.path, " ".join(clip.words)) for clip in read_manifest(small_corpus)]
 
 
 def manifest_of(folder, rows, header="path,text"):
@@ -22,8 +22,11 @@ def manifest_of(folder, rows, header="path,text"):
     return folder / "m.csv"
 
 
-def test_the_same_seed_gives_the_same_file_from_the_cache_and_from_untidy_text(tmp_path, rows, monkeypatch):
+def test_the_same_seed_gives_the_same_file_on_any_cores_from_the_cache_and_from_untidy_text(
+    tmp_path, rows, monkeypatch, every_core
+):
     speechread.train(manifest_of(tmp_path, rows), tmp_path / "fresh", cache=False)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     speechread.train(manifest_of(tmp_path, rows), tmp_path / "other-seed", seed=1)
     monkeypatch.setattr(dataset, "open_file", lambda path: pytest.fail("a cached clip was read again"))
     speechread.train(manifest_of(tmp_path, [(path, f"  {text.title()}!") for path, text in rows]), tmp_path / "cached")
@@ -37,7 +40,9 @@ def test_the_same_seed_gives_the_same_file_from_the_cache_and_from_untidy_text(t
 
 def test_each_step_names_its_stage(tmp_path, rows):
     steps = []
-    speechread.train(manifest_of(tmp_path, rows), tmp_path / "m", progress=lambda step, done, total: steps.append(step))
+    speechread.train(
+        manifest_of(tmp_path, rows[:2] * 2), tmp_path / "m", progress=lambda step, done, total: steps.append(step)
+    )
     stages = [stage for stage, _ in groupby(step.stage for step in steps)]
     assert stages == ["read", "align", "cross_validate", "fit"]
     assert {step for step in steps if step.stage == "fit"} == {"Training on sound", "Training on lips"}

@@ -63,9 +63,9 @@ def test_a_second_value_for_an_option_is_refused_by_name(arguments, option):
     assert status == 2 and f"{option} is given 2 times" in err
 
 
-def test_train_shows_progress_and_evaluate_takes_negative_ratios(tmp_path, corpus):
+def test_train_shows_progress_and_evaluate_takes_negative_ratios(tmp_path, small_corpus, corpus, every_core):
     controller, terminal = pty.openpty()
-    command = [SPEECHREAD, "train", corpus, "--out", tmp_path / "m", "--no-cache"]
+    command = [SPEECHREAD, "train", small_corpus, "--out", tmp_path / "m", "--no-cache"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}
     ) as training:
@@ -86,7 +86,7 @@ def test_train_shows_progress_and_evaluate_takes_negative_ratios(tmp_path, corpu
     assert rates[20, "audio"] < 5 and rates[-20, "audio"] > 50 and rates[-20, "av"] < 5
 
 
-def test_serve_and_transcribe_through_it(tmp_path, model_path, clip):
+def test_serve_and_transcribe_through_it(tmp_path, model_path, clip, every_core):
     stream = remuxed(clip.path, "mpegts", repeats=2)
     with Processes(tmp_path) as processes:
         server, url = processes.gateway()
@@ -109,7 +109,7 @@ def test_pull_says_where_the_model_is(english):
     assert status == 0 and Path(out.strip().partition(", in ")[2].removesuffix(".")).exists()
 
 
-def test_the_demo_shows_the_lips_helping():
+def test_the_demo_shows_the_lips_helping(every_core):
     status, out, _ = run("demo")
     rates = {(snr, using): float(rate) for snr, using, rate in re.findall(r"(-?\d+) dB +(\w+) +([\d.]+)%", out)}
     assert status == 0 and "synthetic" in out

@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 import threading
 import unicodedata
 import zipfile
@@ -14,12 +15,21 @@ import pytest
 from speechread.store.models import BUNDLED
 from tests.conftest import ROOT
 from tests.support.media import ffmpeg, remuxed
-from tests.support.servers import Processes, eventually, frozen, server_in_threads, wait_until_ready
+from tests.support.servers import Processes, eventually, free_port, frozen, server_in_threads, wait_until_ready
 
 MODEL, OTHER_MODEL = (
     (ROOT / f"tests/compatibility/0.1.0/{kind}.speechread").read_bytes() for kind in ("mixtures", "networks")
 )
 SAM = "/v1/lessons/Sam"
+# The whole server. As on a new machine, its first training finds nothing compiled yet.
+NEW_SERVER = """
+import os, sys
+from speechread_server import processes, settings
+from speechread_server.gateway.server import gateway_server
+with processes.open_transport(settings.read_settings()) as transport:
+    os.environ["NUMBA_CACHE_DIR"] = sys.argv[1]
+    gateway_server(settings.read_settings(), transport).run()
+"""
 
 
 @pytest.fixture
@@ -103,9 +113,10 @@ def test_starting_removes_what_crashes_left(folder, clip):
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs Linux")
 def test_a_full_disk_gives_503_without_paths_and_changes_nothing(tmp_path, folder, clip):
     with Processes(tmp_path, models=folder, tracker_processes=0) as processes:
-        # As on a new machine, nothing is compiled yet. Python would leave bytecode cut short for later tests to read.
-        processes.environment |= {"NUMBA_CACHE_DIR": str(tmp_path / "compiled"), "PYTHONDONTWRITEBYTECODE": "1"}
-        gateway, url = processes.gateway()
+        # Python would leave bytecode cut short for later tests to read.
+        processes.environment |= {"PYTHONDONTWRITEBYTECODE": "1", "SPEECHREAD_PORT": str(port := free_port())}
+        gateway = processes.run(sys.executable, "-c", NEW_SERVER, tmp_path / "compiled")
+        url = f"http://127.0.0.1:{port}"
         wait_until_ready(url)
         with httpx.Client(base_url=url, timeout=60) as server:
             begin(server)

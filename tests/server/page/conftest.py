@@ -12,12 +12,13 @@ from tests.support.visitor import DEVICES, Visitor
 # Playwright keeps an event loop running, which must be gone before other tests start theirs.
 @pytest.fixture(scope="module")
 def browser():
-    if not shutil.which("chromium"):
+    # The shell is the same engine without the windows, which take longer to open than most of these pages.
+    if not (program := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         pytest.skip("needs the chromium program")
     flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[*flags, "--autoplay-policy=no-user-gesture-required"]
+            executable_path=program, args=[*flags, "--autoplay-policy=no-user-gesture-required"]
         )
 
 
