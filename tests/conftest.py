@@ -26,6 +26,7 @@ FIRST = [
     "deploy",
     "server/cli",
     "server/queue",
+    "server/gateway/test_uploads.py",
     "server/page",
     "recordings/test_grid.py",
     "library/training/test_recipes.py",

@@ -1,9 +1,19 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 
+import speechread
 from speechread.parallel import core_count
+
+
+def test_new_processes_measure_what_one_process_does(recognizer, corpus, monkeypatch):
+    alone = speechread.evaluate(corpus, recognizer, modality="audio")
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    # A process with a second thread cannot fork, and must send its model to new ones.
+    with ThreadPoolExecutor() as thread:
+        assert thread.submit(speechread.evaluate, corpus, recognizer, modality="audio").result() == alone
 
 
 def test_the_pool_does_not_grow_with_the_host_s_cores(monkeypatch):

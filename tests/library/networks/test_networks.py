@@ -60,14 +60,13 @@ def test_a_network_is_shown_each_clip_once_a_pass_but_has_some_steps_however_few
 
 
 @pytest.fixture(scope="module")
-def neural(tmp_path_factory, small_corpus):
+def neural(tmp_path_factory, corpus):
     folder = tmp_path_factory.mktemp("neural")
     small = "passes = 1\nwidth = 64\nblocks = 1\n"
     (folder / "small.toml").write_text(
         f"[lip_network]\n{small}channels = [8, 12, 16]\ndimensions = 16\n[sound_network]\n{small}"
     )
-    with network_steps(100):
-        speechread.train(small_corpus, folder / "model", grammar=GRAMMAR, recipe=folder / "small.toml")
+    speechread.train(corpus, folder / "model", grammar=GRAMMAR, recipe=folder / "small.toml")
     return folder / "model"
 
 
@@ -98,7 +97,7 @@ def test_an_adapted_model_reads_another_camera_and_microphone(request, tmp_path,
         + "".join(f"{changed(corpus.parent / path, f'{n}.mp4')},{text}\n" for n, (path, text, _) in enumerate(rows))
     )
     base, test = request.getfixturevalue(kind), changed(clip.path, "test.mp4")
-    with network_steps(15):
+    with network_steps(10):
         speechread.train(tmp_path / "few.csv", tmp_path / "adapted", adapt=base)
     after = speechread.load(tmp_path / "adapted")
     assert after.transcribe(test).text == clip.text

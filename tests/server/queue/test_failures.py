@@ -2,8 +2,9 @@
 
 import json
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 
-import httpx
 import msgspec
 import pytest
 from websockets.sync.client import connect
@@ -136,9 +137,10 @@ def test_any_gateway_answers_for_any_job(start, redis_server, clip):
 
 def test_work_for_a_client_that_has_left_is_dropped(start, redis_server, clip):
     server = start(redis=redis_server.url, roles=[])
-    with pytest.raises(httpx.ReadTimeout):
-        server.post("/v1/transcriptions", files={"file": clip.content}, timeout=httpx.Timeout(60, read=1))
-    assert server.transport.health()["tracker"].queue_depth == 1
+    upload = server.build_request("POST", "/v1/transcriptions", files={"file": clip.content})
+    with closing(HTTPConnection(upload.url.host, upload.url.port)) as client:
+        client.request("POST", upload.url.path, upload.read(), upload.headers)
+        eventually(lambda: server.transport.health()["tracker"].queue_depth == 1 and redis_server.media_keys())
     eventually(lambda: not redis_server.media_keys(), 20)
 
 
