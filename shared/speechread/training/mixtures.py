@@ -16,8 +16,6 @@ EM_STEPS_PER_SPLIT = 4
 SPLIT_DEVIATIONS = 0.2
 # Silence can outnumber every word together; this many of its frames describe it as well as all.
 MOST_FRAMES_PER_STATE = 40_000
-# Frames go through each EM step in runs that stay in the processor's cache.
-RUN_FRAMES = 1024
 
 
 class Components(NamedTuple):
@@ -81,33 +79,18 @@ def joined(states: Sequence[Components]) -> Mixtures:
 
 def fit_components(frames: Floats, size: int, prior_variance: Floats, prior_frames: float) -> Components:
     """Grows a mixture by splitting its heaviest components, with EM steps between. Nothing is random."""
-    # Single precision is enough for the squares of frames that are centred.
-    centre = frames.mean(axis=0, dtype=np.float64).astype(np.float32)
-    terms = quadratic_terms((frames - centre).astype(np.float32, copy=False))
-    components = maximise(terms.sum(axis=0, keepdims=True, dtype=np.float64), prior_variance, prior_frames)
+    terms = quadratic_terms(frames.astype(np.float64))
+    components = maximise(terms.sum(axis=0, keepdims=True), prior_variance, prior_frames)
     for _ in range((size - 1).bit_length()):
         components = _split(components, min(size - len(components.weights), len(components.weights)))
         for _ in range(EM_STEPS_PER_SPLIT):
-            components = maximise(_expected_moments(components, terms), prior_variance, prior_frames)
-    return components._replace(means=components.means + centre)
-
-
-def _expected_moments(components: Components, terms: Floats) -> Floats:
-    """Each component's `quadratic_terms`, summed over the frames by its posterior."""
-    coefficients = density_coefficients(*components).astype(terms.dtype)
-    moments = np.zeros(coefficients.shape)
-    for first in range(0, len(terms), RUN_FRAMES):
-        run = terms[first : first + RUN_FRAMES]
-        moments += _posteriors(coefficients @ run.T) @ run
-    return moments
+            components = maximise(component_posteriors(components, terms) @ terms, prior_variance, prior_frames)
+    return components
 
 
 def component_posteriors(components: Components, terms: Floats) -> Floats:
     """(components, frames): each component's posterior at each frame, given as `quadratic_terms`."""
-    return _posteriors(density_coefficients(*components) @ terms.T)
-
-
-def _posteriors(log_densities: Floats) -> Floats:
+    log_densities = density_coefficients(*components) @ terms.T
     posteriors: Floats = np.exp(np.maximum(log_densities - log_densities.max(axis=0), -50))
     posteriors /= posteriors.sum(axis=0)
     return posteriors
