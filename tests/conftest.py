@@ -13,7 +13,7 @@ from speechread.folders import cache_folder
 from speechread.parallel import one_native_thread
 from speechread.pretrained import files
 from speechread.synthetic.corpus import GRAMMAR, write_clip, write_corpus
-from tests.support.servers import RedisServer
+from tests.support.servers import RedisServer, server_in_threads
 from tests.support.sharing import made_once, run_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -106,10 +106,14 @@ def small_corpus(tmp_path_factory):
 def model_path(tmp_path_factory, corpus, private_folders):
     """Also known by the name "talker"."""
     name = "talker.speechread"
-    trained = made_once(
-        tmp_path_factory, "talker", lambda folder: speechread.train(corpus, folder / name, grammar=GRAMMAR)
-    )
-    return Path(shutil.copy(trained / name, os.environ["SPEECHREAD_MODELS"]))
+
+    def make(folder):
+        speechread.train(corpus, folder / name, grammar=GRAMMAR)
+        # In a new clone this compiles the remaining loops once, where the first tests' processes would all do so.
+        with server_in_threads():
+            pass
+
+    return Path(shutil.copy(made_once(tmp_path_factory, "talker", make) / name, os.environ["SPEECHREAD_MODELS"]))
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import os
 import shutil
 import subprocess
 import wave
@@ -21,8 +22,12 @@ def ffmpeg(*arguments):
     """Runs the program, and returns its last argument, the output."""
     if not shutil.which("ffmpeg"):
         pytest.skip("needs the ffmpeg program")
-    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True, stdin=subprocess.DEVNULL)
-    return arguments[-1]
+    *options, output = arguments
+    # On a busy machine, an encoder's threads spend most of their time spinning while they wait for each other.
+    if cores := os.environ.get("LOKY_MAX_CPU_COUNT"):
+        options += ["-threads", cores]
+    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, options), output], check=True, stdin=subprocess.DEVNULL)
+    return output
 
 
 def remuxed(path, format, repeats=1, kinds=("video", "audio"), options=None):
