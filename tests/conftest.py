@@ -39,6 +39,12 @@ FIRST = [
 ]
 
 
+def pytest_configure():
+    # The server trains at the lowest priority, and would starve while other tests filled the cores at the usual one.
+    if "PYTEST_XDIST_WORKER" in os.environ and hasattr(os, "nice"):
+        os.nice(15)
+
+
 def pytest_collection_modifyitems(items):
     """Processes take the files in this order, and end together only if the last ones are short."""
 
