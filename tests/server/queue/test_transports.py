@@ -2,6 +2,7 @@
 
 import io
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -99,6 +100,8 @@ def test_a_deadline_fails_the_job_and_then_its_result_expires(transport):
         return transport.status(job.id)
 
     assert eventually(lambda: status().failure).code == "deadline_exceeded"
+    # Redis keeps a key through the millisecond in which it expires.
+    time.sleep(0.002)
     with pytest.raises(JobEndedError):
         transport.chunk(job, 0)
     eventually(lambda: status() is None)
