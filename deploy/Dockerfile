@@ -10,6 +10,6 @@ RUN python -m venv /opt/speechread
 RUN pip install --quiet --no-cache-dir --constraint constraints.txt .
 RUN mkdir -p -m 1777 /models /var/cache/speechread
 USER 10001:10001
-# Compiles the search now, so that a new decoder is ready in a second.
-RUN python -c "from speechread.decoding.candidates import warm_up; warm_up()"
+# Compiles the loops now, so that a new worker is ready in a second.
+RUN python -c "from speechread.warming import *; warm_sound(); warm_lips(); warm_search()"
 CMD ["speechread", "--help"]

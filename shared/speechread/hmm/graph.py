@@ -120,7 +120,5 @@ def _trees(fans: Sequence[Fan], topology: Topology) -> Trees:
     parent, unit, look_ahead = map(np.concatenate, zip(*levels, strict=True))
     order, every = np.argsort(branch, kind="stable"), np.arange(total + 1)
     first_child, first_end = np.searchsorted(parent, every), np.searchsorted(branch[order], every)
-    unit, first_child, first_end, arc, entry = (
-        each.astype(INDEX) for each in (unit, first_child, first_end, arc[order], entry[order])
-    )
-    return Trees(unit, first_child, look_ahead, first_end, arc, entry, entry_log_weights[entry])
+    ends = first_end.astype(INDEX), arc[order].astype(INDEX), entry[order].astype(INDEX)
+    return Trees(unit.astype(INDEX), first_child.astype(INDEX), look_ahead, *ends, entry_log_weights[entry[order]])
