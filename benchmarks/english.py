@@ -69,7 +69,7 @@ def english(grid):
         evaluation = speechread.evaluate(data / f"{manifest}.csv", "english", **options)
         (result,), (outcomes,) = evaluation.results, evaluation.outcomes
         texts = ([word.word for u in each.utterances if u.accepted for word in u.words] for each in outcomes)
-        errors = sum(map(Levenshtein.distance, texts, (each.said for each in outcomes)))
+        errors = sum(map(Levenshtein.distance, texts, (each.said for each in outcomes), strict=True))
         print(
             f"{manifest}{' in babble' * ('snr' in options)}: {result.word_error_rate:.1f},",
             f"and {100 * errors / result.words:.1f} in the accepted text;",

@@ -151,7 +151,7 @@ def _try_faces(tally, condition, recognizer, samples, own, others, grammar=GRAMM
 def _rivals(clip, clips, seen, count=3):
     """Faces that say something else. Most of a speaker's sentences here begin with the same three words."""
     others = [clips[n] for n in np.random.default_rng(clips.index(clip)).permutation(len(clips))]
-    shared = {other: sum(map(str.__eq__, other.words, clip.words)) for other in others}
+    shared = {other: sum(map(str.__eq__, other.words, clip.words, strict=True)) for other in others}
     return {
         "face says another sentence": [seen[other] for other in others if shared[other] < len(clip.words) / 2][:count],
         "face says half the same words or more": [

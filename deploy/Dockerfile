@@ -1,5 +1,5 @@
 # One image for the gateway and every worker. tests/deploy replays these steps, so keep to one line each.
-FROM python:3.12.11-slim-bookworm
+FROM python:3.14.8-slim-trixie
 ENV PATH=/opt/speechread/bin:$PATH
 ENV NUMBA_CACHE_DIR=/var/cache/speechread
 WORKDIR /usr/src/speechread

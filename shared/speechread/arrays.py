@@ -1,18 +1,18 @@
 """Names for array types. Docstrings give the shapes."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
-Pixels: TypeAlias = NDArray[np.uint8]
-Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Flags = NDArray[np.bool_]
+type Pixels = NDArray[np.uint8]
+type Arrays = Mapping[str, NDArray[Any]]
 # Points in a picture are complex numbers, x + iy, so that a similarity transform is one product and one sum.
-Points: TypeAlias = NDArray[np.complexfloating[Any, Any]]
+type Points = NDArray[np.complexfloating[Any, Any]]
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:

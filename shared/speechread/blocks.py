@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import msgspec
 import numpy as np
@@ -12,7 +12,6 @@ from speechread.arrays import Flags, Floats
 
 FRAME_RATE_HZ = 100
 NOBODY = -1
-Block = TypeVar("Block")
 
 
 class Mouths(msgspec.Struct, frozen=True, tag=True):
@@ -21,18 +20,18 @@ class Mouths(msgspec.Struct, frozen=True, tag=True):
     views: NDArray[Any]
     """Crops, (frames, side, side) of bytes; or an appearance model's parameters, (frames, modes)."""
     found: Flags
-    others: tuple["Mouths", ...] = ()
+    others: tuple[Mouths, ...] = ()
     """The same for further faces. A face keeps its place from block to block."""
 
-    def each_face(self) -> list["Mouths"]:
+    def each_face(self) -> list[Mouths]:
         return [Mouths(self.views, self.found), *self.others]
 
     @classmethod
-    def absent(cls, frames: int, like: "Mouths") -> Self:
+    def absent(cls, frames: int, like: Mouths) -> Self:
         return cls(np.zeros((frames, *like.views.shape[1:]), like.views.dtype), np.zeros(frames, np.bool_))
 
     @classmethod
-    def join(cls, blocks: Sequence["Mouths"]) -> "Mouths":
+    def join(cls, blocks: Sequence[Mouths]) -> Mouths:
         first, *others = (
             cls(np.concatenate([b.views for b in face]), np.concatenate([b.found for b in face]))
             for face in _by_face([b.each_face() for b in blocks], lambda b: cls.absent(len(b.found), b))
@@ -49,7 +48,7 @@ class Motion(msgspec.Struct, frozen=True, tag=True):
     """(steps, places): the number of the person who is there, or NOBODY."""
 
     @classmethod
-    def join(cls, blocks: Sequence["Motion"]) -> "Motion":
+    def join(cls, blocks: Sequence[Motion]) -> Motion:
         places = max(block.changes.shape[1] for block in blocks)
         changes = np.zeros((sum(len(b.numbers) for b in blocks), places, blocks[0].changes.shape[2]), np.float32)
         numbers: list[list[int]] = []
@@ -64,7 +63,7 @@ class Features(msgspec.Struct, frozen=True, tag=True):
 
     values: Floats
     present: Flags
-    others: tuple["Features", ...] = ()
+    others: tuple[Features, ...] = ()
     """The same for further faces."""
     samples: NDArray[Any] | None = None
     """(frames, samples in each), for a scorer that reads the waveform; or each frame's crop, flattened."""
@@ -72,7 +71,7 @@ class Features(msgspec.Struct, frozen=True, tag=True):
     def __len__(self) -> int:
         return len(self.present)
 
-    def __getitem__(self, frames: slice) -> "Features":
+    def __getitem__(self, frames: slice) -> Features:
         samples = None if self.samples is None else self.samples[frames]
         return Features(self.values[frames], self.present[frames], tuple(each[frames] for each in self.others), samples)
 
@@ -84,17 +83,17 @@ class Features(msgspec.Struct, frozen=True, tag=True):
     def any_present(self) -> Flags:
         return reduce(np.logical_or, (other.present for other in self.others), self.present)
 
-    def each_face(self) -> list["Features"]:
+    def each_face(self) -> list[Features]:
         return [msgspec.structs.replace(self, others=()), *self.others]
 
-    def fitted(self, frames: int) -> "Features":
+    def fitted(self, frames: int) -> Features:
         """Cut, or padded with absent frames, to this length."""
         if frames <= len(self):
             return self[:frames]
         return Features.join([self, Features.absent(frames - len(self), self.values.shape[1])])
 
     @classmethod
-    def of_faces(cls, faces: Sequence["Features"]) -> "Features":
+    def of_faces(cls, faces: Sequence[Features]) -> Features:
         return msgspec.structs.replace(faces[0], others=tuple(faces[1:]))
 
     @classmethod
@@ -102,7 +101,7 @@ class Features(msgspec.Struct, frozen=True, tag=True):
         return cls(np.zeros((frames, dims), np.float32), np.zeros(frames, np.bool_))
 
     @classmethod
-    def join(cls, blocks: Sequence["Features"]) -> "Features":
+    def join(cls, blocks: Sequence[Features]) -> Features:
         faces = _by_face([b.each_face() for b in blocks], lambda b: cls.absent(len(b), b.values.shape[1]))
         first, *others = (
             cls(np.concatenate([b.values for b in face]), np.concatenate([b.present for b in face]), (), _samples(face))
@@ -120,7 +119,7 @@ def _samples(blocks: Sequence[Features]) -> NDArray[Any] | None:
     )
 
 
-def _by_face(blocks: Sequence[Sequence[Block]], absent: Callable[[Block], Block]) -> Iterator[list[Block]]:
+def _by_face[Block](blocks: Sequence[Sequence[Block]], absent: Callable[[Block], Block]) -> Iterator[list[Block]]:
     """Each block's faces -> each face's blocks. A face that a block lacks is absent from it."""
     for number in range(max(map(len, blocks))):
         yield [faces[number] if number < len(faces) else absent(faces[0]) for faces in blocks]
@@ -135,12 +134,7 @@ class TrackReport(msgspec.Struct, frozen=True, tag=True):
     warnings: tuple[str, ...] = ()
 
 
-In = TypeVar("In", contravariant=True)
-Out = TypeVar("Out", covariant=True)
-Result = TypeVar("Result")
-
-
-class Stage(Protocol[In, Out]):
+class Stage[In, Out](Protocol):
     """Fed blocks, then finished. Its joined output does not depend on how the input was cut."""
 
     def feed(self, block: In, /) -> Out: ...
@@ -148,6 +142,6 @@ class Stage(Protocol[In, Out]):
     def finish(self) -> Out: ...
 
 
-def run_stage(stage: Stage[Block, Result], blocks: Iterable[Block]) -> Iterator[Result]:
+def run_stage[Block, Result](stage: Stage[Block, Result], blocks: Iterable[Block]) -> Iterator[Result]:
     yield from map(stage.feed, blocks)
     yield stage.finish()

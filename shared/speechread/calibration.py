@@ -1,6 +1,6 @@
 """What a model has learnt about its own reliability: weights on the cues of `fusion/cues.py`."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import msgspec
 
@@ -8,8 +8,8 @@ from speechread.transcript import Modality
 
 Heard = Literal["audio", "visual", "av"]
 Check = Literal["speech", "known", "allowed"]
-Weights: TypeAlias = list[float]
-Checks: TypeAlias = dict[Check, dict[Heard, Weights]]
+type Weights = list[float]
+type Checks = dict[Check, dict[Heard, Weights]]
 
 
 class Calibration(msgspec.Struct, frozen=True):

@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Literal, TypeAlias, TypeVar
+from typing import IO, Any, Literal
 from urllib.parse import quote
 
 import httpx
@@ -37,11 +37,10 @@ _OPTIONS = (
 UPLOAD_OPTIONS, STREAM_OPTIONS = (*_OPTIONS, "timeout"), (*_OPTIONS, "push_to_talk", "pcm", "api_key")
 SHORTEST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.05, 1.0
 
-FileSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes]
-Option: TypeAlias = str | float | Path | Mapping[str, int] | None
-Json: TypeAlias = dict[str, Any]
+type FileSource = str | os.PathLike[str] | bytes | IO[bytes]
+type Option = str | float | Path | Mapping[str, int] | None
+type Json = dict[str, Any]
 """An answer just as the HTTP API gives it, so that it has whatever fields the server's version has."""
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Client:
         # The server sets the deadline; a long clip may rightly take many minutes.
         self._http = httpx.Client(headers=self._headers, timeout=httpx.Timeout(None, connect=10))
 
-    def __enter__(self) -> "Client":
+    def __enter__(self) -> Client:
         return self
 
     def __exit__(self, *details: object) -> None:
@@ -197,7 +196,7 @@ class Client:
             raise _error(status["error"])
         return status
 
-    def _typed(self, answer: Any, kind: type[Answer]) -> Answer:
+    def _typed[Answer](self, answer: Any, kind: type[Answer]) -> Answer:
         try:
             return msgspec.convert(answer, kind)
         except msgspec.ValidationError as error:

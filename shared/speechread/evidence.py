@@ -1,7 +1,7 @@
 """What the decoder is told besides features, and what it tells the gateway."""
 
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import msgspec
 
@@ -111,7 +111,7 @@ class Seen(msgspec.Struct, frozen=True, tag=True):
     faces: dict[int, Outline] = {}
     """Each person's, by their number, when there are several to choose from."""
 
-    def of_face(self, number: int | None) -> "Seen":
+    def of_face(self, number: int | None) -> Seen:
         return Seen(self.faces[number], self.faces) if number in self.faces else self
 
 
@@ -132,5 +132,5 @@ class Summary(msgspec.Struct, frozen=True, tag=True):
     faces: int = 0
 
 
-Track: TypeAlias = Iterator[Features | Motion | Mark | Seen | Crosstalk | TrackReport]
-DecoderEvent: TypeAlias = Evidence | Guess | Seen | Summary
+type Track = Iterator[Features | Motion | Mark | Seen | Crosstalk | TrackReport]
+type DecoderEvent = Evidence | Guess | Seen | Summary

@@ -3,7 +3,7 @@
 import io
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, TypeVar, cast
+from typing import IO, cast
 
 import msgspec
 
@@ -11,7 +11,6 @@ from speechread.blocks import TrackReport
 from speechread.evidence import FLUSH, Mark, require_room_for_mark
 from speechread.media.clip import Clip
 
-Item = TypeVar("Item")
 STREAM_NAME = "stream"
 
 
@@ -45,7 +44,7 @@ class _Pieces(io.RawIOBase):
         super().close()
 
 
-def live_track(
+def live_track[Item](
     pieces: Iterable[bytes | Mark],
     read_track: Callable[[Clip], Iterator[Item]],
     send_at_once: Callable[[Mark], None] | None = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from speechread.model.scorers import FirstPass
 from speechread.side_views import Crop
 from speechread.transcript import Modality
 
-LipNetwork: TypeAlias = Callable[[Pixels], ArrayLike]
+type LipNetwork = Callable[[Pixels], ArrayLike]
 """An utterance's crops, (frames, size, size) -> its log scores, (frames, states)."""
 SCORES_NAMES: dict[Modality, str] = {"audio": "sound_scores", "visual": "lip_scores"}
 # The logarithm of 0 is a fair score, but the search subtracts scores from each other.

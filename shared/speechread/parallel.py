@@ -8,13 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import threadpoolctl
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Starting new processes, or forking this one, takes about as long as reading this many clips.
 FEWEST_FOR_PROCESSES, FEWEST_FOR_FORKS = 32, 3
@@ -52,7 +49,7 @@ def _native_libraries(with_scipy: bool) -> Any:
     return threadpoolctl.ThreadpoolController()
 
 
-def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_in_threads[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """For work that is mostly in NumPy or compiled loops."""
     if len(items) < 2 or (cores := core_count()) == 1:
         return list(map(function, items))
@@ -60,7 +57,7 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) ->
         return list(pool.map(function, items))
 
 
-def map_in_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def map_in_processes[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """For reading clips, where Python's lock would leave cores idle. Results come in order, as they are ready."""
     if len(items) > FEWEST_FOR_FORKS and _may_fork() and core_count() > 1:
         # The first item loads the model and the compiled loops, which the forks then share.
@@ -79,7 +76,7 @@ def map_in_processes(function: Callable[[Item], Result], items: Sequence[Item]) 
         yield from parallel(delayed(_alone)(function, item) for item in items)
 
 
-def _alone(function: Callable[[Item], Result], item: Item) -> Result:
+def _alone[Item, Result](function: Callable[[Item], Result], item: Item) -> Result:
     cv2.setNumThreads(1)
     return function(item)
 
@@ -91,7 +88,7 @@ def _may_fork() -> bool:
     return sys.platform == "linux" and int(psutil.Process().num_threads()) == 1
 
 
-def _map_in_forks(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _map_in_forks[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 

@@ -146,7 +146,7 @@ class Recipe(Section, frozen=True):
         """How many values the lip front end is given for each frame."""
         return self.lips.stack * (self.lips.side**2 if self.mouth.region == "crop" else self.view_shape[0])
 
-    def changed(self, changes: Mapping[str, Mapping[str, object]]) -> "Recipe":
+    def changed(self, changes: Mapping[str, Mapping[str, object]]) -> Recipe:
         """A copy with these settings of these sections. Raises msgspec.ValidationError."""
         settings = msgspec.to_builtins(self)
         for section, values in changes.items():

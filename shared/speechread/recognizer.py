@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, tee
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
 from numpy.typing import ArrayLike
 
@@ -34,8 +34,8 @@ from speechread.store.models import find_model
 from speechread.tracks import lip_track, picture_track, sound_track
 from speechread.transcript import Aligned, Modality, ModalityChoice, Partial, Transcript, Utterance
 
-ClipSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes]
-GrammarSource: TypeAlias = str | Path | None
+type ClipSource = str | os.PathLike[str] | bytes | IO[bytes]
+type GrammarSource = str | Path | None
 
 
 class Recognizer:
@@ -104,7 +104,7 @@ class Recognizer:
         duration = len(forced.log_scores) / forced.frame_rate
         return Aligned(self.model.name, duration, forced.words(), phones, score, word_scores)
 
-    def with_lip_network(self, network: LipNetwork, crop_size: int = USUAL_CROP, square: bool = False) -> "Recognizer":
+    def with_lip_network(self, network: LipNetwork, crop_size: int = USUAL_CROP, square: bool = False) -> Recognizer:
         """One in which `network` scores the lips, from the crops that `export` writes with the same settings.
 
         It is given each utterance whole, (frames, size, size) of bytes, and returns log scores, (frames, states).

@@ -86,7 +86,7 @@ def evaluate(
 
 def _of_models(
     manifest: Path, names: list[str] | None, folder: Path | None, against: str | None, conditions: dict[str, Any]
-) -> list["Evaluation"]:
+) -> list[Evaluation]:
     from speechread.evaluation import measuring
     from speechread.recognizer import load
 
@@ -103,7 +103,7 @@ def _of_models(
 
 def _of_recipes(
     manifests: list[Path], folds: str, names: list[str] | None, mouth_only: bool, seed: int, conditions: dict[str, Any]
-) -> list["Evaluation"]:
+) -> list[Evaluation]:
     from speechread.cross_validation import cross_validate
     from speechread.recipe import load_recipe
     from speechread.training.train import AUTOMATIC
@@ -118,7 +118,7 @@ def _of_recipes(
         ]
 
 
-def _formatted(evaluations: Sequence["Evaluation"], format: Format) -> str:
+def _formatted(evaluations: Sequence[Evaluation], format: Format) -> str:
     import msgspec
 
     from speechread.evaluation.table import csv_table
@@ -131,12 +131,12 @@ def _formatted(evaluations: Sequence["Evaluation"], format: Format) -> str:
     return (joint_table(evaluations) if len(evaluations) > 1 or first.folds else table(first) + details(first)) + "\n"
 
 
-def _summary(evaluation: "Evaluation") -> dict[str, object]:
+def _summary(evaluation: Evaluation) -> dict[str, object]:
     summary = {name: value for name, value in vars(evaluation).items() if name != "outcomes"}
     return summary | {"folds": {name: _summary(fold) for name, fold in evaluation.folds.items()}}
 
 
-def _write_utterances(evaluations: Sequence["Evaluation"], path: Path) -> None:
+def _write_utterances(evaluations: Sequence[Evaluation], path: Path) -> None:
     import msgspec
 
     from speechread.atomic_files import write_output

@@ -15,7 +15,7 @@ HEADINGS = (
 TEXT_COLUMNS = 5
 
 
-def joint_table(evaluations: Sequence["Evaluation"]) -> str:
+def joint_table(evaluations: Sequence[Evaluation]) -> str:
     """For several models, recipes or folds."""
     from speechread.evaluation.table import table_rows
 
@@ -28,7 +28,7 @@ def joint_table(evaluations: Sequence["Evaluation"]) -> str:
     return "\n".join(map("  ".join, zip(*columns, strict=True)))
 
 
-def _cells(evaluation: "Evaluation", fold: str, result: "Result") -> tuple[str, ...]:
+def _cells(evaluation: Evaluation, fold: str, result: Result) -> tuple[str, ...]:
     return (
         *(evaluation.model, evaluation.version, fold, result.noise, CHOICE_NOUNS[result.modality]),
         *(f"{result.word_error_rate:.1f}%", _interval(result)),
@@ -38,7 +38,7 @@ def _cells(evaluation: "Evaluation", fold: str, result: "Result") -> tuple[str, 
     )
 
 
-def table(evaluation: "Evaluation") -> str:
+def table(evaluation: Evaluation) -> str:
     lines = ["   Noise  Using  Word error rate   95% interval  Errors/words  Clips right  Accepted  Of wrong"]
     for result in evaluation.results:
         counts, interval = f"{result.word_errors}/{result.words}", _interval(result)
@@ -47,7 +47,7 @@ def table(evaluation: "Evaluation") -> str:
     return "\n".join(lines)
 
 
-def details(evaluation: "Evaluation") -> str:
+def details(evaluation: Evaluation) -> str:
     lines = []
     if len(evaluation.results[0].by_speaker) > 1:
         lines += ["", "Word error rate by speaker:"]
@@ -66,11 +66,11 @@ def details(evaluation: "Evaluation") -> str:
     return "".join(f"\n{line}" for line in lines)
 
 
-def _condition(result: "Result") -> str:
+def _condition(result: Result) -> str:
     return f"{result.noise:>8}  {CHOICE_NOUNS[result.modality]:<6}"
 
 
-def _interval(result: "Result") -> str:
+def _interval(result: Result) -> str:
     return "{:.1f} to {:.1f}".format(*result.interval)
 
 

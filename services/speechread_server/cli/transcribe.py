@@ -80,7 +80,7 @@ class _Local:
     models: Path | None
     options: dict[str, Any]
 
-    def recognizer(self) -> "Recognizer":
+    def recognizer(self) -> Recognizer:
         from speechread.recognizer import load
 
         return load(self.model, self.models)

@@ -19,7 +19,7 @@ from speechread.options import Options
 from speechread.store.models import ModelStore
 from speechread.transcript import Transcript
 from speechread_server.queue.channel import Channel
-from speechread_server.queue.messages import AnyJob, CheckJob, Job, RecognitionJob, Remarks, Role, TrainingJob
+from speechread_server.queue.messages import CheckJob, Job, RecognitionJob, Remarks, Role, TrainingJob
 from speechread_server.queue.transport import FORGOTTEN, Capacity, JobEndedError, JobStatus, Transport, UnreachableError
 from speechread_server.settings import MEGABYTE, Settings
 
@@ -55,7 +55,7 @@ class Dispatcher:
         self.require_workers(job.roles)
         return self._queued(job, lesson)
 
-    def status(self, job_id: str, job_type: type[AnyJob]) -> JobStatus[AnyJob]:
+    def status[AnyJob: Job](self, job_id: str, job_type: type[AnyJob]) -> JobStatus[AnyJob]:
         """Of a job whose client asks later."""
         status = self.transport.status(job_id) if re.fullmatch("[0-9a-f]{32}", job_id) else None
         if status is None or not isinstance(status.job, job_type) or status.job.kind != "detached":
@@ -145,7 +145,7 @@ class Dispatcher:
         timeout_seconds = min(timeout_seconds or longest, longest)
         return {"timeout_seconds": timeout_seconds, "result_seconds": self.settings.result_seconds}
 
-    def _queued(self, job: AnyJob, model: str, upload: IO[bytes] | None = None) -> AnyJob:
+    def _queued[AnyJob: Job](self, job: AnyJob, model: str, upload: IO[bytes] | None = None) -> AnyJob:
         self.transport.submit(job, upload, self._capacity)
         log.info("job accepted", job=job.id, type=type(job).__name__, kind=job.kind, model=model, bytes=job.size_bytes)
         return job

@@ -140,7 +140,7 @@ class BridgedTransport(WorkerTransport):
                 connection = Client(self._address, authkey=self._key)
             connection.send_bytes(msgspec.msgpack.encode(call))
             ended, answer = msgspec.msgpack.decode(connection.recv_bytes())
-        except (OSError, EOFError):
+        except OSError, EOFError:
             raise UnreachableError from None
         self._idle.put(connection)
         if ended:

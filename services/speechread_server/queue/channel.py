@@ -4,22 +4,21 @@ import io
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import groupby
-from typing import IO, Any, Generic, TypeVar, cast
+from typing import IO, Any, cast
 
 from speechread.blocks import Features, Motion, Mouths, TrackReport
 from speechread.evidence import Mark, Summary
 from speechread.live import live_track
 from speechread.media.clip import Clip
-from speechread_server.queue.messages import AnyJob, Job, Log, Message, Piece, Remarks, decode_message, encode
+from speechread_server.queue.messages import Job, Log, Message, Piece, Remarks, decode_message, encode
 from speechread_server.queue.transport import CHUNK_BYTES, WorkerTransport
 
-Item = TypeVar("Item", bound=Message)
 END_OF_STREAM = Piece(b"")
 POLL_SECONDS = 1.0
 MOST_HELD_BLOCKS = 25
 
 
-class Channel(Generic[AnyJob]):
+class Channel[AnyJob: Job]:
     def __init__(self, transport: WorkerTransport, job: AnyJob) -> None:
         self.transport, self.job = transport, job
         self.bytes_sent = 0
@@ -46,7 +45,9 @@ class Channel(Generic[AnyJob]):
                 if isinstance(message, TrackReport | Summary | Remarks) or message == END_OF_STREAM:
                     return
 
-    def relay_track(self, source: Log, read_track: Callable[[Clip], Iterator[Item]], target: Log) -> None:
+    def relay_track[Item: Message](
+        self, source: Log, read_track: Callable[[Clip], Iterator[Item]], target: Log
+    ) -> None:
         """Reads one track from the upload, or from the stream on `source`, and sends it on."""
         if self.job.live:
             self._relay_stream(source, read_track, target)
@@ -57,7 +58,9 @@ class Channel(Generic[AnyJob]):
             for block in read_track(clip):
                 self.send(target, block)
 
-    def _relay_stream(self, source: Log, read_track: Callable[[Clip], Iterator[Item]], target: Log) -> None:
+    def _relay_stream[Item: Message](
+        self, source: Log, read_track: Callable[[Clip], Iterator[Item]], target: Log
+    ) -> None:
         """All that one piece yields is sent as one block, just before the next piece is awaited."""
         messages = self.receive(source)
         held: list[Message] = []

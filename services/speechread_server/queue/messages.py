@@ -1,7 +1,7 @@
 """Everything that travels between services: typed, versioned MessagePack, with arrays as raw bytes."""
 
 import uuid
-from typing import Any, Literal, TypeAlias, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 import numpy as np
@@ -98,8 +98,7 @@ class TrainingJob(_LessonJob, frozen=True):
         return "long"
 
 
-Job: TypeAlias = RecognitionJob | CheckJob | TrainingJob
-AnyJob = TypeVar("AnyJob", bound=Job)
+type Job = RecognitionJob | CheckJob | TrainingJob
 
 
 class Failure(msgspec.Struct, frozen=True):
@@ -108,7 +107,7 @@ class Failure(msgspec.Struct, frozen=True):
     param: str | None = None
 
     @classmethod
-    def of(cls, error: SpeechreadError) -> "Failure":
+    def of(cls, error: SpeechreadError) -> Failure:
         return cls(error.code, error.message, error.param)
 
     def error(self) -> SpeechreadError:
@@ -127,7 +126,7 @@ class Remarks(msgspec.Struct, frozen=True, tag=True):
     remarks: list[str]
 
 
-Message: TypeAlias = (
+type Message = (
     Piece | Mark | Mouths | Motion | Features | TrackReport | Seen | Crosstalk | Guess | Evidence | Summary | Remarks
 )
 _ARRAY_TYPES = {"float32", "uint8", "bool"}

@@ -11,10 +11,10 @@ the results whose numbers it has seen.
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import IO, Generic, Literal, NamedTuple, Protocol
+from typing import IO, Literal, NamedTuple, Protocol
 
 from speechread.errors import SpeechreadError
-from speechread_server.queue.messages import AnyJob, Failure, Job, Lane, Log, RecognitionJob, Role
+from speechread_server.queue.messages import Failure, Job, Lane, Log, RecognitionJob, Role
 
 CHUNK_BYTES = 2**20
 DEADLINE_EXCEEDED = Failure("deadline_exceeded", "The job did not finish before its deadline.")
@@ -67,7 +67,7 @@ def backlog_limit(job: Job, log: Log) -> Backlog | None:
 
 
 @dataclass(frozen=True)
-class JobStatus(Generic[AnyJob]):
+class JobStatus[AnyJob: Job]:
     job: AnyJob
     ended: bool
     failure: Failure | None

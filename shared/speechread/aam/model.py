@@ -78,7 +78,7 @@ class Window:
     def sample(self, places: Points) -> tuple[Floats, Points]:
         """The texture at these face coordinates, with mean 0 and variance 1, and its gradient on that scale."""
         pixels = ((places - self._corner) / self._spacing).astype(np.complex64).view(np.float32).reshape(1, -1, 2)
-        layers = cv2.remap(self._layers, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]  # type: ignore[call-overload]
+        layers = cv2.remap(self._layers, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]
         texture = layers[:, 0] - layers[:, 0].mean()
         # The floor, in grey levels, keeps a blank picture from being stretched into a pattern.
         deviation = np.sqrt(texture @ texture / len(texture) + 0.25)

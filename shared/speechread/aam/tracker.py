@@ -42,7 +42,7 @@ class FaceAndLips:
         return {**parts, "box_to_face": self.box_to_face}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "FaceAndLips":
+    def from_arrays(cls, arrays: Arrays) -> FaceAndLips:
         """Raises KeyError or ValueError unless they fit together."""
         face, lips = (
             AppearanceModel(*(arrays[f"{name}.{f.name}"] for f in fields(AppearanceModel))) for name in ("face", "lips")

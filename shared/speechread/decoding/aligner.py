@@ -30,7 +30,7 @@ class Aligner:
         self._start, self._end = segment.bounds
         self._best_states = self._scores.argmax(axis=1)
         # With no grammar there is nothing to regret, so words are measured against certainty.
-        self._rival = self._best_states, np.zeros(0, np.int64), np.zeros(0)
+        self._rival: tuple[Ints, Ints, Floats] = self._best_states, np.zeros(0, np.int64), np.zeros(0)
         """Its state at each row; and if its words have weights, the rows that part them and their log weights."""
         if segment.grammar is not DICTATION:
             self._find_rival(scorer.lexicon)

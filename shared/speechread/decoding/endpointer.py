@@ -226,7 +226,7 @@ class Endpointer:
         """The final pass has found that this was speech."""
         if "audio" in segment.tracks:
             self._calm_from = self._floor + self._rows(self._config.aftermath)
-            loudest = levels_db(segment.tracks["audio"]).max()
+            loudest = float(levels_db(segment.tracks["audio"]).max())
             self._quietest_db = max(self._config.quietest_db, loudest - self._config.breath_db)
 
     def partial(self, is_behind: bool) -> str | None:

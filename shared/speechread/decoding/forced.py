@@ -63,7 +63,13 @@ class Forced(NamedTuple):
             # Every state lasts a frame or more, so the changes of state mark out the word's chain.
             changes = start + np.flatnonzero(np.diff(self.alignment.states[start:end], prepend=PAUSE, append=PAUSE))
             edges = changes[np.cumsum([0, *(self.topology.state_counts[unit] for unit in units)])] / self.frame_rate
-            phones += map(Interval, (self.topology.units[unit] for unit in units), edges.tolist(), edges[1:].tolist())
+            phones += map(
+                Interval,
+                (self.topology.units[unit] for unit in units),
+                edges.tolist(),
+                edges[1:].tolist(),
+                strict=False,
+            )
         return phones
 
 

@@ -24,7 +24,7 @@ class Windows:
     """
 
     BLOCK_FRAMES = 8
-    _all: ClassVar[WeakValueDictionary[int, "Windows"]] = WeakValueDictionary()
+    _all: ClassVar[WeakValueDictionary[int, Windows]] = WeakValueDictionary()
 
     def __init__(self, scorer: Scorer, config: EndpointerConfig) -> None:
         self._scorer, self._config, self.frame_rate = scorer, config, scorer.frame_rate
@@ -97,7 +97,7 @@ class Windows:
     def doubts(self, words: int) -> bool:
         return False
 
-    def _others(self) -> list["Windows"]:
+    def _others(self) -> list[Windows]:
         """Those of this process. Copying the references is one step, so other threads may add theirs meanwhile."""
         return [each for reference in self._all.valuerefs() if (each := reference()) and each is not self]
 

@@ -95,7 +95,7 @@ class Evaluation:
     overlap: Overlap | None = None
     """With the model's training data. None if that is not known."""
     warnings: list[str] = field(default_factory=list)
-    folds: dict[str, "Evaluation"] = field(default_factory=dict)
+    folds: dict[str, Evaluation] = field(default_factory=dict)
 
 
 def result_of(outcomes: Sequence[Outcome], rival: tuple[str, Sequence[Outcome]] | None = None) -> Result:

@@ -93,7 +93,7 @@ def _is_free_for(target: Path, source: str) -> bool:
     try:
         with zipfile.ZipFile(target) as arrays, arrays.open("source.npy") as file:
             return str(np.load(file)) == source
-    except (OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile):
+    except OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile:
         return not os.path.lexists(target)
 
 

@@ -23,7 +23,7 @@ class Network:
     def run(self, patch: Pixels) -> list[Floats]:
         """(side, side) grey pixels -> the network's outputs, flattened."""
         # Stretching the contrast lets a dim face look like a well-lit one.
-        grey = cv2.normalize(patch, None, self._lowest_input, 1.0, cv2.NORM_MINMAX, cv2.CV_32F)  # type: ignore[call-overload]
+        grey = cv2.normalize(patch, None, self._lowest_input, 1.0, cv2.NORM_MINMAX, cv2.CV_32F)
         with self._borrowed() as (interpreter, source, results):
             interpreter.set_tensor(source, cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)[np.newaxis])
             interpreter.invoke()

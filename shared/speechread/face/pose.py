@@ -16,9 +16,9 @@ class Pose(NamedTuple):
     def place(self, point: complex) -> complex:
         return self.origin + self.axis * point
 
-    def towards(self, other: "Pose", share: float) -> "Pose":
+    def towards(self, other: Pose, share: float) -> Pose:
         return Pose(self.origin + share * (other.origin - self.origin), self.axis + share * (other.axis - self.axis))
 
-    def distance(self, other: "Pose") -> float:
+    def distance(self, other: Pose) -> float:
         """About how far the middle of the face lies from where `other` has it, in face units."""
         return (abs(self.origin - other.origin) + abs(self.axis - other.axis) / 2) / abs(self.axis)

@@ -1,7 +1,7 @@
 """Following a face from picture to picture by Lucas–Kanade registration of its nose and cheeks."""
 
 import cmath
-import operator
+import math
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Template:
             axis = pose.axis * cmath.rect(1, -turn)
             pose = Pose(pose.place(CENTRE - shift * STEP) - axis * CENTRE, axis)
             if abs(shift) + abs(turn) * WIDTH_PIXELS / 4 < SETTLED_PIXELS:
-                energy, explained = float(pixels.dot(pixels)), sum(map(operator.mul, products[:5], products[5:]))
+                energy, explained = float(pixels.dot(pixels)), math.sumprod(products[:5], products[5:])
                 unexplained, variance = energy - explained, energy - products[-1] ** 2 / len(pixels)
                 return pose if unexplained < LARGEST_MISMATCH * variance else None
         return None

@@ -1,5 +1,6 @@
 """What a mouth crop shows whatever the light and the skin: the directions of its edges, and its optical flow."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -23,7 +24,7 @@ _COSINES, _SINES = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np
 def oriented_gradients(crops: Floats) -> Floats:
     """(frames, side, side) -> (frames, DIRECTIONS · cells): the root of each direction's share of all edges."""
     pooled = _pooled_gradients(crops, *_windows(crops.shape[1], GRADIENT_GRID, GRADIENT_SOFTNESS))
-    pooled = pooled.reshape(len(crops), np.prod(pooled.shape[1:]))
+    pooled = pooled.reshape(len(crops), math.prod(pooled.shape[1:]))
     shares: Floats = np.sqrt(pooled / (pooled.mean(axis=1, keepdims=True) + 1e-6))
     return shares
 

@@ -50,7 +50,7 @@ class Dynamics:
         windows = self._context.windows(np.column_stack([statics, present]), last)
         values = (self._kernels @ windows[:, :, :-1]).reshape(len(windows), 3 * statics.shape[1])
         # Front ends work in double precision, so that rounding here hides how the input was cut.
-        return Features(values.astype(np.float32), windows[:, :, -1].all(axis=1))  # type: ignore[arg-type]
+        return Features(values.astype(np.float32), windows[:, :, -1].all(axis=1))
 
 
 def mean_normalised(features: Features, speech: Flags) -> Features:

@@ -35,7 +35,7 @@ class ViewStacker:
         rows = self._pixels(mouths) if mouths.views.ndim == 3 else mouths.views.astype(np.float64)
         windows = self._context.windows(np.column_stack([rows, mouths.found]), last)
         vectors = windows[:, :, :-1].reshape(len(windows), windows.shape[1] * rows.shape[1])
-        return vectors, windows[:, :, -1].all(axis=1)  # type: ignore[return-value]
+        return vectors, windows[:, :, -1].all(axis=1)
 
     def _pixels(self, mouths: Mouths) -> Floats:
         frames, crop_side, _ = mouths.views.shape

@@ -48,7 +48,7 @@ class Mixtures:
     def components_of(self, states: Ints) -> Ints:
         return ranges(self.offsets[states], self.sizes[states])
 
-    def take(self, states: Ints) -> "Mixtures":
+    def take(self, states: Ints) -> Mixtures:
         """A new list of states, each a copy of one of these. That is how states are tied."""
         chosen = self.components_of(states)
         return Mixtures(self.sizes[states], self.weights[chosen], self.means[chosen], self.variances[chosen])

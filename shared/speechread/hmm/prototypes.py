@@ -49,7 +49,7 @@ class Prototypes:
     def directions_of(self, values: Floats) -> Floats:
         return directions(by_stream(values, len(self.projections)) @ self.projections, self.offsets)
 
-    def turned_to(self, centres: Floats) -> "Prototypes":
+    def turned_to(self, centres: Floats) -> Prototypes:
         """With these centres' directions, and the old ones' lengths."""
         old, new = (each.reshape(len(centres), len(self.offsets), -1) for each in (self.centres, centres))
         new = new * np.linalg.norm(old, axis=2, keepdims=True) / np.linalg.norm(new, axis=2, keepdims=True)

@@ -28,8 +28,6 @@ DECODER_OPTIONS = {"max_pixels": str(MAX_PICTURE_PIXELS), "threads": "1"}
 FASTER_DECODERS = {"mp2": "mp2float"}
 # Decoding a phone's large pictures is nearly all of the work, so it is shared between cores, in bounded memory.
 LEAST_PIXELS_FOR_THREADS, MOST_THREADS, MOST_PIXELS_IN_THREADS = 1_500_000, 4, 18_000_000
-# Before version 19, which needs Python 3.12, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
-_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 # An MP4's index says all that we need, so FFmpeg need not decode its first frames to find out.
 MP4_OPTIONS = {"codec_whitelist": "none"}
 # `wav_parts` says where the samples end, and those of a stream go on as long as it does.
@@ -139,7 +137,7 @@ class Clip:
         """Before any reading. They are numbered from 0 in the order of preference, which the file states."""
         self._tracks["audio"] = [stream for stream in self._streams if stream.type == "audio"][number]
 
-    def reopened(self) -> "Clip":
+    def reopened(self) -> Clip:
         """The same file, to be read from its start without disturbing this one."""
         return Clip(self._file, self.name, self._excerpt)
 
@@ -165,10 +163,8 @@ class Clip:
         if self._source.peek(12)[8:] == b"WAVE":
             options |= WAV_OPTIONS | (ENDLESS_WAV_OPTIONS if bounds or self.live else {})
         try:
-            self._container = av.open(
-                self._source, "r", container_options=options, options=DECODER_OPTIONS, **_ANY_METADATA
-            )
-        except (av.FFmpegError, OSError):
+            self._container = av.open(self._source, "r", container_options=options, options=DECODER_OPTIONS)
+        except av.FFmpegError, OSError:
             self._source.raise_error()
             raise self._error(NO_CONTAINER) from None
         self._stated_seconds = (self._container.duration or 0) / av.time_base
@@ -274,7 +270,7 @@ class Clip:
                     stream.discard = Discard.all
             yield from self._container.demux([track] if self._is_indexed else list(self._tracks.values()))
         # PyAV raises IndexError when a damaged container announces a new stream midway.
-        except (av.FFmpegError, OSError, IndexError):
+        except av.FFmpegError, OSError, IndexError:
             self.warnings.append("The file is damaged, and was read only up to the damage.")
             flush = av.Packet()
             flush.stream = track

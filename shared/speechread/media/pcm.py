@@ -19,7 +19,7 @@ class Pcm(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     channels: Annotated[int, msgspec.Meta(ge=1, le=8)] = 1
 
     @classmethod
-    def of(cls, fields: object) -> "Pcm":
+    def of(cls, fields: object) -> Pcm:
         try:
             return msgspec.convert(fields, cls)
         except msgspec.ValidationError as error:

@@ -115,7 +115,7 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
         if frame.format.name not in LUMA_TYPES or plane.line_size < 0:
             try:
                 frame = reformatter.reformat(frame, format="yuv420p", threads=1)
-            except (av.FFmpegError, ValueError):
+            except av.FFmpegError, ValueError:
                 message = f'"{clip.name}" has pictures in a format that cannot be converted.'
                 raise SpeechreadError("invalid_media", message, "file") from None
             plane = frame.planes[0]

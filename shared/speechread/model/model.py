@@ -53,7 +53,7 @@ class Provenance(msgspec.Struct, frozen=True):
     speaker_digests: list[str] = []
     """By which an evaluation knows the clips and speakers that it was trained on."""
 
-    def after(self, base: "Provenance") -> "Provenance":
+    def after(self, base: Provenance) -> Provenance:
         """For a model that started from another, and so has learnt from that one's clips too."""
         both = {key: sorted({*getattr(self, key), *getattr(base, key)}) for key in ("clip_digests", "speaker_digests")}
         return msgspec.structs.replace(self, **both)
@@ -112,7 +112,7 @@ class Model:
     def sound_front_end(self) -> SoundFrontEnd:
         return SoundFrontEnd(self.recipe.sound, any(each.reads == "waveform" for each in self.scorers.values()))
 
-    def for_front_ends(self) -> "Model":
+    def for_front_ends(self) -> Model:
         """In a twentieth of the memory: with only those scorers that ask something of a front end."""
         kept = {name: each for name, each in self.scorers.items() if each.reads != "features"}
         return replace(self, scorers=kept, left_out=tuple(self.scorers.keys() - kept.keys()))

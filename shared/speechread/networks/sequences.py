@@ -47,7 +47,7 @@ class StateNetwork:
         return {**to_arrays(self.layers), "log_priors": self.log_priors}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, recipe: NetworkRecipe) -> "StateNetwork":
+    def from_arrays(cls, arrays: Arrays, recipe: NetworkRecipe) -> StateNetwork:
         return cls(from_arrays(arrays), arrays["log_priors"], recipe)
 
     def log_scores(self, features: Features) -> Floats:

@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Hashable
 from functools import lru_cache
 from itertools import product
-from typing import TypeVar
 
 from speechread.language import numbers
 from speechread.language.pronunciations import homophones, is_english, pronunciations
@@ -83,7 +82,6 @@ LETTERS = str.maketrans({"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l
 _MARK = rf"[-&%@+\#×°<>=~*^²³±$€£]|/(?=(?:{'|'.join([*UNITS, *JOINED_UNITS, 'day', 'hour', 'minute', 'second'])})\b)"
 _PART = re.compile(rf"{numbers.NUMBER.pattern}|km/h|μg|°[cf](?![a-z])|[a-z']+|[<>]=|{_MARK}", re.VERBOSE | re.ASCII)
 
-Key = TypeVar("Key", bound=Hashable)
 Spellings = dict[str, float]
 """In small letters, apostrophes and spaces, with their log odds."""
 
@@ -113,7 +111,7 @@ def spellings(word: str, most: int) -> Spellings:
     return best_of(ways, max(most, len(forms)))
 
 
-def best_of(log_odds: dict[Key, float], most: int) -> dict[Key, float]:
+def best_of[Key: Hashable](log_odds: dict[Key, float], most: int) -> dict[Key, float]:
     return log_odds if len(log_odds) <= most else dict(sorted(log_odds.items(), key=lambda pair: -pair[1])[:most])
 
 

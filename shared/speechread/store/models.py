@@ -213,7 +213,7 @@ class ModelStore:
     def _retired(self, name: str) -> list[Path]:
         try:
             return _latest_first(self._versions(name))
-        except (SpeechreadError, FileNotFoundError):
+        except SpeechreadError, FileNotFoundError:
             # The name is too long to have versions, or they are being deleted.
             return []
 

@@ -55,7 +55,7 @@ class SynchronyModel:
         )
 
     @classmethod
-    def decoded(cls, content: bytes) -> "SynchronyModel":
+    def decoded(cls, content: bytes) -> SynchronyModel:
         arrays = {name: array.astype(np.float64) for name, array in safetensors.numpy.load(content).items()}
         return cls(
             *(

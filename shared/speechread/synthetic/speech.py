@@ -87,7 +87,7 @@ def perform(words: Sequence[str], random: np.random.Generator) -> Performance:
         for sound in map(SOUNDS.__getitem__, PRONUNCIATIONS.get(word, word)):
             hold(sound, sound.seconds * pace * random.uniform(0.85, 1.15))
         spans.append((start, len(rows) / STEPS_PER_SECOND))
-        hold(REST, random.choice([0, 0, 0.08]))
+        hold(REST, float(random.choice([0, 0, 0.08])))
     hold(REST, random.uniform(0.5, 0.7))
     # The lips are slower than the voice.
     lips, voice = np.split(np.array(rows), [3], axis=1)

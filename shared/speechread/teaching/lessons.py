@@ -67,7 +67,7 @@ class Take(msgspec.Struct, frozen=True):
     correction: bool = False
     """It was labelled in use, after it had been misread or refused."""
 
-    def with_marks(self, plan: Plan) -> "Take":
+    def with_marks(self, plan: Plan) -> Take:
         """`plan` is the one that it was recorded for."""
         texts = [] if self.has_marks else texts_with_marks(self.text, plan.phrases, plan.grammar)
         if len(texts) > 1:
@@ -103,7 +103,7 @@ class Lesson:
     def plan(self) -> Plan:
         try:
             return decode_plan((self.folder / "lesson.json").read_bytes(), f'The lesson "{self.name}"')
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise SpeechreadError("not_found", f'There is no lesson named "{self.name}".', "name") from None
 
     def save_plan(self, plan: Plan, revision: str | None = None, reworded: Mapping[str, str] = {}) -> None:
@@ -260,7 +260,7 @@ class Lesson:
         try:
             take = msgspec.json.decode(recording.with_suffix(".json").read_bytes(), type=Take)
             return take if take.has_marks or not self.exists else take.with_marks(self.plan())
-        except (FileNotFoundError, msgspec.DecodeError):
+        except FileNotFoundError, msgspec.DecodeError:
             # It stays listed, so that it can still be watched and deleted.
             found = {
                 "id": recording.stem,

@@ -31,7 +31,7 @@ class Material:
     start_from: str | None = None
 
     @classmethod
-    def of(cls, plan: Plan, takes: Sequence[Take]) -> "Material":
+    def of(cls, plan: Plan, takes: Sequence[Take]) -> Material:
         """Takes of phrases that have been dropped are kept in the lesson, but teach nothing."""
         compiled = compile_grammar(grammar := grammar_of(plan))
         words = set(compiled.words)
@@ -81,7 +81,7 @@ class Material:
                 return self.takes[-count:]
         return []
 
-    def recent(self) -> "Material":
+    def recent(self) -> Material:
         """Faces and voices change, so a phrase that is often corrected forgets its oldest takes."""
         seen: Counter[str] = Counter()
         kept = []

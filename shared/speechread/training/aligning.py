@@ -33,7 +33,7 @@ def align_dataset(dataset: Dataset, units: Units, progress: Progress = no_progre
     topology = units.topology(transcripts)
     tying = units.tying(topology)
     seeds = np.random.default_rng(dataset.seed).integers(2**32, size=len(TEMPERATURES)).tolist()
-    schedule = list(map(Annealing, TEMPERATURES, seeds))
+    schedule = list(map(Annealing, TEMPERATURES, seeds, strict=True))
 
     def annealed(segmentation: Segmentation, features: Sequence[Features], rounds: int, step: str) -> Segmentation:
         for annealing in counted(schedule[-rounds:], step, rounds, progress):

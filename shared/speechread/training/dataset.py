@@ -110,7 +110,7 @@ class Dataset:
             return len(example.sound)
         return len(example.mouths.found) * FRAME_RATE_HZ // self.recipe.mouth.frame_rate if example.mouths else 0
 
-    def seeded(self, seed: int, noise_folders: Sequence[Sequence[Floats]] = ()) -> "Dataset":
+    def seeded(self, seed: int, noise_folders: Sequence[Sequence[Floats]] = ()) -> Dataset:
         """With the seed of every random choice in training, and the noises that it draws."""
         random = np.random.default_rng([seed, 5])
         noises = Noises(self.recordings, noise_folders, random) if "audio" in self.modalities else None

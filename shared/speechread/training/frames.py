@@ -44,12 +44,12 @@ class LabelledFrames:
         labels = [tying[states] for states in self.labels]
         return estimate_mixtures(features or self.features, labels, len(tying), recipe).take(tying)
 
-    def subset(self, clips: Sequence[int]) -> "LabelledFrames":
+    def subset(self, clips: Sequence[int]) -> LabelledFrames:
         numbers = self.segmentation.copies_of(clips, len(self.features))
         features, labels = [self.features[n] for n in numbers], [self.labels[n] for n in numbers]
         return replace(self, segmentation=self.segmentation.subset(clips), features=features, labels=labels)
 
-    def relabelled(self, segmentation: Segmentation) -> "LabelledFrames":
+    def relabelled(self, segmentation: Segmentation) -> LabelledFrames:
         """For copies that have their clips' timing."""
         copies = len(self.features) // len(segmentation.sentences)
         return replace(self, segmentation=segmentation, labels=segmentation.labels * copies)

@@ -54,13 +54,13 @@ class LipDataset:
     recipe: Recipe
 
     @classmethod
-    def augmented(cls, dataset: Dataset, segmentation: Segmentation) -> "LipDataset":
+    def augmented(cls, dataset: Dataset, segmentation: Segmentation) -> LipDataset:
         mouths = dataset.mouths
         numbers = range(len(mouths), (1 + dataset.recipe.lips.jittered_copies) * len(mouths))
         copies = [augment_mouths(mouths[n % len(mouths)], np.random.default_rng([dataset.seed, 1, n])) for n in numbers]
         return cls(mouths + copies, segmentation, dataset.recipe)
 
-    def subset(self, clips: Sequence[int]) -> "LipDataset":
+    def subset(self, clips: Sequence[int]) -> LipDataset:
         mouths = [self.mouths[number] for number in self.segmentation.copies_of(clips, len(self.mouths))]
         return LipDataset(mouths, self.segmentation.subset(clips), self.recipe)
 

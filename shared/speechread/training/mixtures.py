@@ -26,7 +26,7 @@ class Components(NamedTuple):
     variances: Floats
 
     @classmethod
-    def of_state(cls, mixtures: Mixtures, state: int) -> "Components":
+    def of_state(cls, mixtures: Mixtures, state: int) -> Components:
         own = slice(*mixtures.offsets[state : state + 2])
         return cls(mixtures.weights[own], mixtures.means[own], mixtures.variances[own])
 
@@ -98,7 +98,7 @@ def component_posteriors(components: Components, terms: Floats) -> Floats:
 
 def maximise(moments: Floats, prior_variance: Floats, prior_frames: float) -> Components:
     """`moments` holds each component's summed `quadratic_terms`. Components that have starved are dropped."""
-    moments = moments[moments[:, -1] >= min(2.0, moments[:, -1].max())]
+    moments = moments[moments[:, -1] >= min(2.0, float(moments[:, -1].max()))]
     return Components(
         moments[:, -1] / moments[:, -1].sum(), *_means_and_variances(moments, prior_variance, prior_frames)
     )

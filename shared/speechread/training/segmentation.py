@@ -58,7 +58,7 @@ class Segmentation:
     def words(self, clip: int) -> list[str]:
         return [self.topology.words[entry] for entry in self.sentences[clip]]
 
-    def subset(self, clips: Sequence[int]) -> "Segmentation":
+    def subset(self, clips: Sequence[int]) -> Segmentation:
         return replace(
             self, sentences=[self.sentences[n] for n in clips], alignments=[self.alignments[n] for n in clips]
         )

@@ -91,7 +91,7 @@ class Trials:
     recognised: list[Recognised] = field(default_factory=list)
     """Each clip as it is, by the whole recogniser."""
 
-    def extend(self, other: "Trials") -> None:
+    def extend(self, other: Trials) -> None:
         self.staged += other.staged
         self.recognised += other.recognised
 

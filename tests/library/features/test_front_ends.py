@@ -53,7 +53,7 @@ def test_any_cutting_of_the_sound_gives_the_same_features(points, length):
 def test_any_cutting_of_the_crops_gives_the_same_features(points, length, lost):
     crops, found = CROPS[:length], ~np.isin(np.arange(length), list(lost))
     whole = LipFrontEnd(RECIPE, PROJECTION).feed(Mouths(crops, found), last=True)
-    blocks = map(Mouths, cut(crops, points), cut(found, points))
+    blocks = map(Mouths, cut(crops, points), cut(found, points), strict=True)
     pieces = Features.join(list(run_stage(LipFrontEnd(RECIPE, PROJECTION), blocks)))
     assert len(whole) == 4 * length
     np.testing.assert_allclose(pieces.values, whole.values, rtol=0, atol=1e-12)
@@ -67,7 +67,7 @@ def test_cubic_interpolation_follows_a_parabola():
         list(
             run_stage(
                 LipFrontEnd(recipe, {"projection": np.eye(10)}),
-                map(Mouths, cut(views, [1, 5]), cut(np.ones(12, bool), [1, 5])),
+                map(Mouths, cut(views, [1, 5]), cut(np.ones(12, bool), [1, 5]), strict=True),
             )
         )
     )

@@ -19,7 +19,7 @@ def evidence(scores, quality=0.8, shortfall=1.0, regret=0.0, pauses=(-5000, -500
         return Candidate(text.split(), {"said": text}, dict(zip(TRACKS, alignments, strict=True)))
 
     candidates = [candidate(text, pair) for text, pair in scores.items()]
-    return Evidence(0, 1, candidates, dict(zip(TRACKS, map(Measures, pauses, (quality, 0)), strict=True)))
+    return Evidence(0, 1, candidates, dict(zip(TRACKS, map(Measures, pauses, (quality, 0), strict=True), strict=True)))
 
 
 DISAGREEING = {"go m": (-100, -300), "go n": (-300, -100), "go b": (-160, -160)}

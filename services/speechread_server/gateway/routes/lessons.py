@@ -80,7 +80,7 @@ class TakeInfo:
     correction: bool
 
     @classmethod
-    def of(cls, take: Take) -> "TakeInfo":
+    def of(cls, take: Take) -> TakeInfo:
         return cls(*(getattr(take, each.name) for each in fields(cls)))
 
 

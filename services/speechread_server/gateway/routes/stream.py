@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from contextlib import suppress
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import anyio
 import msgspec
@@ -74,7 +74,7 @@ class End(msgspec.Struct, tag="end"):
     pass
 
 
-Command: TypeAlias = Start | ChangeGrammar | UtteranceStart | UtteranceEnd | KeepAlive | End
+type Command = Start | ChangeGrammar | UtteranceStart | UtteranceEnd | KeepAlive | End
 _commands = msgspec.json.Decoder(Command)
 
 

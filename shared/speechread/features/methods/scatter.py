@@ -24,7 +24,7 @@ class LipData(Protocol):
     def crops(self) -> Iterator[Floats]:
         """The same vectors with their mean left in, and no labels."""
 
-    def scatter(self, classes: Ints, class_weights: Floats) -> "Scatter":
+    def scatter(self, classes: Ints, class_weights: Floats) -> Scatter:
         """Their sums and products, gathered on every core. `classes` gives each state's class."""
 
 
@@ -51,7 +51,7 @@ class Scatter:
         self._products += weighted.T @ weighted
 
     @classmethod
-    def sum(cls, parts: Sequence["Scatter"]) -> "Scatter":
+    def sum(cls, parts: Sequence[Scatter]) -> Scatter:
         total = cls(parts[0]._class_weights, len(parts[0]._products))
         for part in parts:
             total.counts += part.counts
@@ -65,7 +65,7 @@ class Scatter:
         means: Floats = self._sums / np.maximum(self.counts, 1e-12)[:, np.newaxis]
         return means
 
-    def projected(self, projection: Floats) -> "Scatter":
+    def projected(self, projection: Floats) -> Scatter:
         """What would have been gathered from `vectors @ projection`."""
         scatter = Scatter(self._class_weights, projection.shape[1])
         scatter.counts, scatter._sums = self.counts, self._sums @ projection
