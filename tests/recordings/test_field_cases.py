@@ -65,7 +65,7 @@ def test_both_are_never_worse_than_either_and_confidence_is_honest(data, demo, s
 
 def test_the_lips_pick_out_the_person_on_camera_from_the_same_voice(tmp_path, demo, dev):
     right = 0
-    for clip, rival in zip(dev[:6], dev[50:], strict=False):
+    for clip, rival in zip(dev[:12], dev[50:], strict=False):
         mixed = with_sound(
             clip.path,
             mix(load_sound(clip.path), np.resize(load_sound(rival.path), len(load_sound(clip.path))), 0),
@@ -75,7 +75,7 @@ def test_the_lips_pick_out_the_person_on_camera_from_the_same_voice(tmp_path, de
             said == heard.word
             for said, heard in zip(clip.words, demo.transcribe(mixed).utterances[0].words, strict=True)
         )
-    assert right >= 34
+    assert right >= 65
 
 
 def test_a_long_recording_holds_in_babble(tmp_path, data, demo, dev):

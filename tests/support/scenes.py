@@ -56,7 +56,7 @@ class Scene(NamedTuple):
         content = io.BytesIO()
         with av.open(content, "w", "matroska") as container:
             video = container.add_stream("libx264", RATE, {"preset": "ultrafast", "crf": "18", "threads": "1"})
-            video.height, video.width = self.pictures.shape[1:]
+            video.cctx.height, video.cctx.width = self.pictures.shape[1:]
             audio = container.add_stream("pcm_f32le", SAMPLE_RATE_HZ, layout="mono")
             for number, (picture, hop) in enumerate(zip(self.pictures, self.samples.reshape(-1, 1, HOP), strict=True)):
                 planes = np.vstack([picture, np.full_like(picture[::2], 128)])

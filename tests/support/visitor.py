@@ -16,19 +16,18 @@ from tests.support.servers import eventually
 
 DEVICES = Path(__file__).with_name("devices.js")
 SCREENS = {"phone": (360, 640), "phone-wide": (667, 340), "tablet": (820, 1100), "tablet-wide": (1100, 760)}
-REST_SECONDS = 0.6
 expect.set_options(timeout=60_000)
 
 
 @cache
-def footage(source, seed=0):
-    """A recording's path, or words for the synthetic talker, as WebM with a rest at each end."""
+def footage(source, seed=0, rest=0.6):
+    """A recording's path, or words for the synthetic talker, as WebM with `rest` seconds at each end."""
     with tempfile.TemporaryDirectory() as folder:
         if not isinstance(source, Path):
             write_clip(clip := Path(folder) / "clip.mp4", source.split(), seed)
             source = clip
-        rests = f"tpad=start_duration={REST_SECONDS}:stop_duration={REST_SECONDS}:start_mode=clone:stop_mode=clone"
-        sound = ["-af", f"adelay={1000 * REST_SECONDS}:all=1,apad=pad_dur={REST_SECONDS}"]
+        rests = f"tpad=start_duration={rest}:stop_duration={rest}:start_mode=clone:stop_mode=clone"
+        sound = ["-af", f"adelay={1000 * rest}:all=1,apad=pad_dur={rest}"]
         picture = ["-vf", rests, "-c:v", "libvpx", "-deadline", "realtime", "-b:v", "1M"]
         return ffmpeg("-i", source, *picture, *sound, Path(folder) / "clip.webm").read_bytes()
 

@@ -171,7 +171,7 @@ class Clip:
         self._streams: list[Any] = [
             stream
             for stream in sorted(self._container.streams, key=lambda each: Disposition.default not in each.disposition)
-            if stream.codec_context is not None
+            if stream.cctx is not None
             and stream.type in ("audio", "video")
             and Disposition.attached_pic not in stream.disposition
         ]
@@ -179,8 +179,8 @@ class Clip:
         self._clock = Clock(self._streams, (self._container.start_time or 0) / av.time_base, skipped_seconds)
 
     def _frames(self, track: Any) -> Iterator[tuple[float | None, Any]]:
-        faster = FASTER_DECODERS.get(track.codec_context.name)
-        decoder = av.CodecContext.create(faster, "r") if faster else track.codec_context
+        faster = FASTER_DECODERS.get(track.cctx.name)
+        decoder = av.CodecContext.create(faster, "r") if faster else track.cctx
         # Smoothing the blocks of a picture that no other is built from hardly changes a mouth crop.
         decoder.options = DECODER_OPTIONS | {"skip_loop_filter": "noref", "threads": str(self._threads_for(track))}
         decoder.thread_type = "FRAME"
@@ -234,7 +234,7 @@ class Clip:
 
     def _threads_for(self, track: Any) -> int:
         """Each further thread holds a picture back, which a live stream cannot afford."""
-        pixels = track.codec_context.width * track.codec_context.height if track.type == "video" else 0
+        pixels = track.cctx.width * track.cctx.height if track.type == "video" else 0
         if self.live or pixels < LEAST_PIXELS_FOR_THREADS:
             return 1
         return max(1, min(core_count(), MOST_THREADS, MOST_PIXELS_IN_THREADS // pixels))
@@ -253,7 +253,7 @@ class Clip:
 
     def _header_end(self) -> float:
         # With no header, FFmpeg guesses the length from the size and the first frames' bit rate.
-        bit_rate = self._is_untimed and self._tracks["audio"].codec_context.bit_rate
+        bit_rate = self._is_untimed and self._tracks["audio"].cctx.bit_rate
         if bit_rate and self._stated_seconds < 8 * self._source.size / bit_rate + CUT_OFF_SECONDS:
             return 0.0
         # Matroska counts its duration from time 0 and the others from their first packet; the smaller is safe.
@@ -290,7 +290,7 @@ class Clip:
     def _check_header(self) -> None:
         self._source.raise_error()
         # Any bytes look a little like bare sound frames.
-        if self._is_untimed and not ("audio" in self._tracks and self._tracks["audio"].codec_context.sample_rate):
+        if self._is_untimed and not ("audio" in self._tracks and self._tracks["audio"].cctx.sample_rate):
             raise self._error(NO_CONTAINER)
         if not self._tracks:
             raise self._error("holds no sound or picture that can be decoded")

@@ -94,7 +94,7 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
     if track is None:
         return
     # FFmpeg has been told the limit, and reports no size for a picture that is past it.
-    pixels = track.codec_context.width * track.codec_context.height
+    pixels = track.cctx.width * track.cctx.height
     if pixels > MAX_PICTURE_PIXELS or (not pixels and clip.states_picture_size):
         cause = f"has pictures past the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels, or of a damaged size"
         raise SpeechreadError("too_large", f'"{clip.name}" {cause}.', "file")
@@ -109,7 +109,7 @@ def read_pictures(clip: Clip) -> Iterator[tuple[float, Picture | None]]:
             continue
         if turn is None or frame.key_frame:
             turn, mirrored = _orientation(frame)
-            pixel_aspect = float(track.sample_aspect_ratio or track.codec_context.sample_aspect_ratio or 1)
+            pixel_aspect = float(track.sample_aspect_ratio or track.cctx.sample_aspect_ratio or 1)
             pixel_aspect = pixel_aspect if 0.1 <= pixel_aspect <= 10 else 1.0
         plane = frame.planes[0]
         if frame.format.name not in LUMA_TYPES or plane.line_size < 0:

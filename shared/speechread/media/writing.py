@@ -27,7 +27,7 @@ class VideoWriter:
             "libx264", options={"preset": "veryfast", "crf": "18"}, time_base=MILLISECOND
         )
         self._size = [2 * max(1, round(side / step / 2)) for side in (first.size.real, first.size.imag)]
-        self._stream.width, self._stream.height = self._size
+        self._stream.cctx.width, self._stream.cctx.height = self._size
 
     def resized(self, picture: Picture) -> Pixels:
         return picture.patch(0, self._step, *self._size)

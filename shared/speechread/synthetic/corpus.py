@@ -45,7 +45,7 @@ def write_corpus(folder: Path, name: str, clips: int, seed: int, progress: Progr
 def _encode(path: Path, pictures: Iterable[Pixels], samples: Floats) -> None:
     with av.open(str(path), "w") as container:
         video = container.add_stream("libx264", FRAME_RATE, {"preset": "veryfast", "crf": "20", "threads": "1"})
-        video.codec_context.width = video.codec_context.height = SIDE_PIXELS
+        video.cctx.width = video.cctx.height = SIDE_PIXELS
         audio = container.add_stream("aac", SAMPLE_RATE_HZ, layout="mono")
         sound = av.AudioFrame.from_ndarray(samples[np.newaxis], "fltp", "mono")
         sound.sample_rate, sound.pts = SAMPLE_RATE_HZ, 0

@@ -221,7 +221,7 @@ def test_large_pictures_are_the_same_from_several_threads_as_from_a_stream(tmp_p
         file = io.BytesIO(content)
         with Clip(SimpleNamespace(read=file.read, seekable=bool) if live else file, "clip") as media:
             sums = [(seconds, int(picture.luma.sum())) for seconds, picture in read_pictures(media)]
-            return sums, media.track("video").codec_context.thread_count
+            return sums, media.track("video").cctx.thread_count
 
     content = large.read_bytes()
     (shared, threads), (alone, one) = read(content), read(content, live=True)

@@ -134,9 +134,8 @@ def test_the_default_model_shows_live_that_the_lips_match_the_voice(english, dat
     visitor.open(server, "try")
     expect(visitor.page.locator("#try-model")).to_have_value("english")
     visitor.page.get_by_label("Listen only to the person on camera").check()
-    visitor.sits_down(footage(read_manifest(data / "grid-s1" / "dev.csv")[0].path))
+    visitor.set(tape=encoded(footage(read_manifest(data / "grid-s1" / "dev.csv")[0].path, rest=2)))
     visitor.press("Go live")
-    visitor.page.evaluate("void (async () => { for (;;) await devices.perform(); })()")
     expect(visitor.page.get_by_text("The lips match this voice").first).to_be_visible()
 
 

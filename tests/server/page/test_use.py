@@ -238,7 +238,9 @@ def test_one_switch_does_everything_at_the_pace_that_is_set(server, sam, visitor
 def test_the_person_is_told_when_their_face_is_dark_far_or_gone(server, sam, visitor):
     visitor.open(server, "use", model="Sam")
     visitor.sits_down(footage("go red one"))
-    for light, zoom, note in ((1, 1, "Face found"), (0.15, 1, "Too dark"), (1, 0, "No face"), (1, 0.3, "Too far")):
+    # So small a picture shows a far face only to a tracker that has followed it there.
+    going_away = (1, 0, "No face"), (1, 0.37, "Face found"), (1, 0.29, "Too far")
+    for light, zoom, note in ((1, 1, "Face found"), (0.15, 1, "Too dark"), *going_away):
         visitor.set(light=light, zoom=zoom)
         expect(visitor.page.locator("#use-face-note")).to_contain_text(note)
     assert {each["modality"] for each in visitor.device("sockets.map((each) => each.start).filter(Boolean)")} == {
