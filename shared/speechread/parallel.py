@@ -13,6 +13,8 @@ from typing import Any
 import cv2
 import threadpoolctl
 
+from speechread.errors import SpeechreadError
+
 # Starting new processes, or forking this one, takes about as long as reading this many clips.
 FEWEST_FOR_PROCESSES, FEWEST_FOR_FORKS = 32, 3
 # Each process holds about 150 MB, and a container's memory limit does not grow with its host's cores.
@@ -83,17 +85,24 @@ def _alone[Item, Result](function: Callable[[Item], Result], item: Item) -> Resu
 
 def _may_fork() -> bool:
     """A fork would inherit the locks that other threads hold, native ones included. Other systems have no safe fork."""
+    from multiprocessing import current_process
+
     import psutil
 
-    return sys.platform == "linux" and int(psutil.Process().num_threads()) == 1
+    # A worker of the caller's own pool may have no children.
+    return sys.platform == "linux" and not current_process().daemon and int(psutil.Process().num_threads()) == 1
 
 
 def _map_in_forks[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     from concurrent.futures import ProcessPoolExecutor
+    from concurrent.futures.process import BrokenProcessPool
     from multiprocessing import get_context
 
     with ProcessPoolExecutor(min(core_count(), len(items)), get_context("fork"), _begin_fork, (function,)) as pool:
-        yield from pool.map(_run_inherited, items)
+        try:
+            yield from pool.map(_run_inherited, items)
+        except BrokenProcessPool:
+            raise SpeechreadError("unavailable", "A worker was killed, perhaps because memory ran out.") from None
 
 
 def _begin_fork(function: Callable[[Any], Any]) -> None:
@@ -104,8 +113,9 @@ def _begin_fork(function: Callable[[Any], Any]) -> None:
         os._exit(1)
 
     _inherited.append(function)
-    # Ctrl-C reaches every process, and only the parent should answer it.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Ctrl-C reaches every process, and only the parent should answer it. A fork ends at once if the parent will.
+    is_fatal = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    signal.signal(signal.SIGINT, signal.SIG_DFL if is_fatal else signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 

@@ -70,6 +70,27 @@ print(all(here for *_, here in parallel.map_in_processes(work, range(5))))
 
 
 @forks
+def test_forks_suit_a_caller_s_own_pool_and_signals_and_a_killed_one_is_named():
+    program = """
+import multiprocessing, signal, speechread
+def batch(count):
+    return list(parallel.map_in_processes(abs, range(count)))
+def signalled(number):
+    return list(parallel.map_in_processes(lambda item: item and os.kill(os.getpid(), number), range(4)))
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+print(signalled(signal.SIGINT))
+try:
+    signalled(signal.SIGKILL)
+except speechread.SpeechreadError as error:
+    print(error.code)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply(batch, (5,)))
+"""
+    lines = single_threaded(program).communicate()[0].splitlines()
+    assert lines == ["[0, None, None, None]", "unavailable", "[0, 1, 2, 3, 4]"]
+
+
+@forks
 def test_forks_end_when_their_parent_is_killed():
     work = "lambda item: item and (os.write(1, b'working\\n'), time.sleep(600))"
     with single_threaded(f"list(parallel.map_in_processes({work}, range(5)))") as parent:

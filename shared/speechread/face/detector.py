@@ -32,13 +32,12 @@ def tiles(picture: Picture) -> Iterator[tuple[complex, float]]:
     size = picture.size
     side = max(size.real, size.imag)
     yield 0j, side
-    for _ in range(TILE_LEVELS - 1):
-        side /= 2
-        # One row of slightly larger tiles covers a wide picture, where two rows would mostly overlap.
-        if side < (shorter := min(size.real, size.imag)) < 1.2 * side:
-            side = shorter
-        if side < SMALLEST_TILE_PIXELS:
-            return
+    sides = [side / 2**level for level in range(1, TILE_LEVELS) if side / 2**level >= SMALLEST_TILE_PIXELS]
+    # One row of slightly larger tiles covers a wide picture, where two rows would mostly overlap. The smallest tiles
+    # decide how small a face can be found, and so keep their size.
+    if len(sides) > 1 and sides[0] < (shorter := min(size.real, size.imag)) < 1.2 * sides[0]:
+        sides[0] = shorter
+    for side in sides:
         centres = [complex(x, y) for x in _tile_centres(size.real, side) for y in _tile_centres(size.imag, side)]
         yield from ((centre, side) for centre in sorted(centres, key=abs))
 

@@ -179,8 +179,10 @@ class Clip:
         self._clock = Clock(self._streams, (self._container.start_time or 0) / av.time_base, skipped_seconds)
 
     def _frames(self, track: Any) -> Iterator[tuple[float | None, Any]]:
-        faster = FASTER_DECODERS.get(track.cctx.name)
-        decoder = av.CodecContext.create(faster, "r") if faster else track.cctx
+        decoder = track.cctx
+        if faster := FASTER_DECODERS.get(decoder.name):
+            decoder = av.CodecContext.create(faster, "r")
+            decoder.pkt_timebase = track.time_base
         # Smoothing the blocks of a picture that no other is built from hardly changes a mouth crop.
         decoder.options = DECODER_OPTIONS | {"skip_loop_filter": "noref", "threads": str(self._threads_for(track))}
         decoder.thread_type = "FRAME"
@@ -279,8 +281,13 @@ class Clip:
     def _decoded(self, decoder: Any, packets: deque[Any]) -> Iterator[Any]:
         """Uses the packets up."""
         while packets:
+            packet = packets.popleft()
+            # Threads would report a cut-off last packet only while they are drained, and lose the pictures before it.
+            if packet.is_corrupt and decoder.thread_count > 1:
+                self._damaged = True
+                continue
             try:
-                frames = decoder.decode(packet := packets.popleft())
+                frames = decoder.decode(packet)
             except av.FFmpegError:
                 # Files that were joined end to end have their tags between their frames.
                 self._damaged |= bytes(packet)[:3] not in (b"ID3", b"TAG")

@@ -50,6 +50,11 @@ def test_a_small_face_is_found_in_a_large_picture():
     assert abs(pose.origin - FaceTracker().locate(0, scene()).origin - (700 - 300j)) < 3
 
 
+@pytest.mark.parametrize(("size", "zoom"), [((640, 360), 0.365), ((720, 1280), 0.365), ((1920, 1080), 0.55)])
+def test_the_smallest_faces_are_found_in_wide_pictures_too(size, zoom):
+    assert FaceTracker().locate(0, scene(20 + 10j, zoom, size))
+
+
 def test_a_still_scene_is_not_searched_again_until_someone_joins_it(monkeypatch):
     searches, detect = [], detector.detect
     monkeypatch.setattr(detector, "detect", lambda *square: searches.append(square) or detect(*square))

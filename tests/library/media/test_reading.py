@@ -226,10 +226,12 @@ def test_large_pictures_are_the_same_from_several_threads_as_from_a_stream(tmp_p
     content = large.read_bytes()
     (shared, threads), (alone, one) = read(content), read(content, live=True)
     assert (threads, one, len(alone)) == (4, 1, 15) and shared == alone
-    assert read(content[: len(content) * 3 // 4])[0][:3] == alone[:3]
+    whole = ffmpeg("-i", large, "-c", "copy", "-movflags", "faststart", tmp_path / "large.mp4").read_bytes()
+    cut_off = read(whole[:-200])[0]
+    assert len(cut_off) == 14 and cut_off[:10] == alone[:10]
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.mpg", "mp2"), ("a.mkv", "mp2"), ("a.ts", "mp2"), ("a.mpg", "mp3")])
+@pytest.mark.parametrize(("name", "codec"), [("a.mpg", "mp2"), ("a.mkv", "mp2"), ("a.mov", "mp2"), ("a.mpg", "mp3")])
 def test_mpeg_sound_is_what_ffmpeg_itself_decodes(tmp_path, clip, name, codec):
     saved = ffmpeg("-i", clip.path, "-vn", "-c:a", codec, "-ar", 44100, "-ac", 2, tmp_path / name)
     ours, theirs = load_sound(saved), load_sound(ffmpeg("-i", saved, tmp_path / "decoded.wav"))
