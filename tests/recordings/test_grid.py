@@ -34,6 +34,8 @@ def test_a_hundred_clips_teach_the_lips(data, tmp_path):
     with network_steps(100):
         model = speechread.train(grid / "train100.csv", tmp_path / "model", grammar=ROOT / "docs" / "grid.jsgf").model
     assert (model.recipe.lip_network.passes, model.recipe.sound_network.passes) == (80, 0)
+    # Fifteen held-out clips cannot say what passing the checks easily is worth in the finished network.
+    assert model.calibration.words[-1] == 0
     learnt = rates(grid / "dev.csv", tmp_path / "model")
     assert learnt["visual"] <= 14 and learnt["av"] <= 8
 

@@ -1,6 +1,7 @@
 """The calibrate stage: the acoustic scales, the checks and the confidence, learnt from trials."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import get_args
@@ -18,6 +19,7 @@ from speechread.fusion import cues
 from speechread.fusion.integration import LOG_SCALES, Ranking, checked, rank
 from speechread.model.model import Model
 from speechread.training.dataset import Dataset
+from speechread.training.folds import PLENTY_OF_CLIPS
 from speechread.training.reporting import report
 from speechread.training.thresholds import threshold
 from speechread.training.trials import Trial, Trials
@@ -42,12 +44,18 @@ SUPPORT_ALONE = [0.0, 1.0, 0.0, 0.0]
 
 def calibrated(model: Model, trials: Trials, dataset: Dataset) -> Model:
     """With its calibration, and with how the trials went in its provenance."""
-    calibration = calibrate(model, trials.staged)
+    # A draft's network is half trained, and the finished one passes the checks by far more. A weight on that margin,
+    # if it is learnt from few clips, can make every word seem certain.
+    has_network = any(model.recipe.network(name).passes for name in model.scorers)
+    is_scarce = max(Counter(each.heard for each in trials.recognised).values(), default=0) < PLENTY_OF_CLIPS
+    calibration = calibrate(model, trials.staged, words_weigh_checks=not (has_network and is_scarce))
     provenance = msgspec.structs.replace(model.provenance, cross_validation=report(trials, calibration, dataset))
     return replace(model, calibration=calibration, provenance=provenance)
 
 
-def calibrate(model: Model, trials: Sequence[Trial], start: Calibration = UNCALIBRATED) -> Calibration:
+def calibrate(
+    model: Model, trials: Sequence[Trial], start: Calibration = UNCALIBRATED, words_weigh_checks: bool = True
+) -> Calibration:
     """Each part is learnt with those before it in place."""
     spoken = [trial for trial in trials if trial.fault is None]
     calibration = msgspec.structs.replace(start, scales=_acoustic_scales(spoken, start))
@@ -56,7 +64,7 @@ def calibrate(model: Model, trials: Sequence[Trial], start: Calibration = UNCALI
         return msgspec.structs.replace(calibration, thresholds=thresholds, words=SUPPORT_ALONE)
     ranked = _ranked(trials, calibration)
     calibration = msgspec.structs.replace(calibration, checks=_against_untaught(ranked, _checks(ranked, start)))
-    return msgspec.structs.replace(calibration, words=_words(_ranked(spoken, calibration), start))
+    return msgspec.structs.replace(calibration, words=_words(_ranked(spoken, calibration), start, words_weigh_checks))
 
 
 def _ranked(trials: Sequence[Trial], calibration: Calibration) -> list[tuple[Trial, Ranking]]:
@@ -132,14 +140,17 @@ def _against_untaught(trials: Sequence[tuple[Trial, Ranking]], checks: Checks) -
     return {**checks, "known": known}
 
 
-def _words(trials: Sequence[tuple[Trial, Ranking]], before: Calibration) -> Weights:
+def _words(trials: Sequence[tuple[Trial, Ranking]], before: Calibration, weigh_checks: bool) -> Weights:
     rows: list[list[float]] = []
     right: list[bool] = []
     for trial, ranking in trials:
         winner, passes = ranking.candidates[0], math.prod(checked(trial.evidence, ranking).values())
         rows += cues.word_cues(winner, ranking.supports(), ranking.scales, passes)
         right += right_words(trial.words, winner.words)
-    return _logistic(rows, right, [1.0] * len(rows), before.words, WORD_L2_WEIGHT)
+    # The checks' cue is the last.
+    used = len(before.words) - (not weigh_checks)
+    weights = _logistic([row[:used] for row in rows], right, [1.0] * len(rows), before.words[:used], WORD_L2_WEIGHT)
+    return weights if weigh_checks else [*weights, 0.0]
 
 
 def _logistic(
