@@ -53,7 +53,7 @@ def options_of(command):
 
 
 def test_options_in_the_prose_exist():
-    of_other_programs = {"--build", "--help", "--only", "--rm", "--upgrade"}
+    of_other_programs = {"--python", "--build", "--help", "--only", "--rm", "--upgrade"}
     code = " ".join(each for page in PAGES for each in code_in(prose_of(page)))
     assert set(re.findall(r"--[a-z-]+", code)) - of_other_programs - options_of(typer.main.get_command(app)) == set()
 
