@@ -1,6 +1,6 @@
 """Recipes: the settings that configure training and every stage of recognition."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal
@@ -131,6 +131,9 @@ class Recipe(Section, frozen=True):
 
     def streams(self, modality: Modality) -> int:
         return self.prototypes.lip_streams if modality == "visual" else 1
+
+    def has_network(self, tracks: Iterable[Modality]) -> bool:
+        return any(self.network(name).passes for name in tracks)
 
     def network(self, modality: Modality) -> NetworkRecipe:
         return self.sound_network if modality == "audio" else self.lip_network

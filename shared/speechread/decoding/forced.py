@@ -63,13 +63,8 @@ class Forced(NamedTuple):
             # Every state lasts a frame or more, so the changes of state mark out the word's chain.
             changes = start + np.flatnonzero(np.diff(self.alignment.states[start:end], prepend=PAUSE, append=PAUSE))
             edges = changes[np.cumsum([0, *(self.topology.state_counts[unit] for unit in units)])] / self.frame_rate
-            phones += map(
-                Interval,
-                (self.topology.units[unit] for unit in units),
-                edges.tolist(),
-                edges[1:].tolist(),
-                strict=False,
-            )
+            names = (self.topology.units[unit] for unit in units)
+            phones += map(Interval, names, edges[:-1].tolist(), edges[1:].tolist(), strict=True)
         return phones
 
 

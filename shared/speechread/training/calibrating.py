@@ -46,7 +46,7 @@ def calibrated(model: Model, trials: Trials, dataset: Dataset) -> Model:
     """With its calibration, and with how the trials went in its provenance."""
     # A draft's network is half trained, and the finished one passes the checks by far more. A weight on that margin,
     # if it is learnt from few clips, can make every word seem certain.
-    has_network = any(model.recipe.network(name).passes for name in model.scorers)
+    has_network = model.recipe.has_network(model.scorers)
     is_scarce = max(Counter(each.heard for each in trials.recognised).values(), default=0) < PLENTY_OF_CLIPS
     calibration = calibrate(model, trials.staged, words_weigh_checks=not (has_network and is_scarce))
     provenance = msgspec.structs.replace(model.provenance, cross_validation=report(trials, calibration, dataset))

@@ -19,7 +19,7 @@ PLENTY_OF_CLIPS = 30
 def cross_validate(trainer: ModelTrainer, progress: Progress) -> Trials:
     """Must come before the last fit, after which a network has seen every clip."""
     dataset, recipe, labels = trainer.dataset, trainer.dataset.recipe, trainer.segmentation.labels
-    has_network = any(recipe.network(name).passes for name in dataset.modalities)
+    has_network = recipe.has_network(dataset.modalities)
     # A phrase's only take would be read from its words in other phrases, which says nothing about the finished model.
     said = dataset.transcripts
     units = [(" ".join(words),) for words in said] if recipe.prototypes.dimensions else said

@@ -142,7 +142,7 @@ class _ClipTrials:
         for sound, lips, omission in conditions if names else ():
             versions = {name: sound if name == "audio" else lips for name in names}
             # A network's posteriors would give away that the right states are missing.
-            if omission == "model" and any(self.model.recipe.network(name).passes for name in names):
+            if omission == "model" and self.model.recipe.has_network(names):
                 continue
             graph = self._without(words[self.random.integers(len(words))]) if omission == "grammar" else self.graph
             untaught = self._own_words() if omission == "model" else []

@@ -231,7 +231,9 @@ def test_large_pictures_are_the_same_from_several_threads_as_from_a_stream(tmp_p
     assert len(cut_off) == 14 and cut_off[:10] == alone[:10]
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.mpg", "mp2"), ("a.mkv", "mp2"), ("a.mov", "mp2"), ("a.mpg", "mp3")])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mpg", "mp2"), ("a.mkv", "mp2"), ("a.ts", "mp2"), ("a.mov", "mp2"), ("a.mpg", "mp3")]
+)
 def test_mpeg_sound_is_what_ffmpeg_itself_decodes(tmp_path, clip, name, codec):
     saved = ffmpeg("-i", clip.path, "-vn", "-c:a", codec, "-ar", 44100, "-ac", 2, tmp_path / name)
     ours, theirs = load_sound(saved), load_sound(ffmpeg("-i", saved, tmp_path / "decoded.wav"))
